@@ -1,0 +1,42 @@
+// Package connector defines how Freshet reads from and writes to the outside.
+// Each transport is one sub-package.
+package connector
+
+import (
+	"time"
+
+	"freshet/sql/vec"
+)
+
+// Env is what connectors know of the server.
+type Env struct {
+	FilesDir string // file connectors reach only below it,
+	DataDir  string // and never into this one
+	Now      func() time.Time
+}
+
+// Sink writes a changelog to one target, exactly once. It belongs to one
+// goroutine. After an error it is closed and opened again.
+type Sink interface {
+	// Open prepares the target, discards whatever was written to it and not
+	// committed, and returns the last epoch that it holds, or 0.
+	Open() (delivered uint64, err error)
+
+	// Write adds the next batch of an epoch's changes. Epochs ascend, and within
+	// one all retractions come first.
+	Write(epoch uint64, changes *vec.Batch) error
+
+	// EndEpoch follows the last Write of an epoch.
+	EndEpoch(epoch uint64) error
+
+	// Due returns when the epochs that have ended since the last Commit should be
+	// committed. A time that is not in the future means at once.
+	Due() time.Time
+
+	// Commit makes the epochs that have ended visible and records the last of
+	// them, in one atomic step.
+	Commit() error
+
+	// Close releases the target without committing.
+	Close()
+}

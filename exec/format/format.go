@@ -1,0 +1,89 @@
+// Package format turns bytes into batches and batches into bytes. It knows no
+// transport, so any format works with any connector, and with COPY.
+package format
+
+import (
+	"time"
+
+	"freshet/sql/catalog"
+	"freshet/sql/option"
+	"freshet/sql/vec"
+)
+
+// MaxRecordBytes bounds one record. A longer one is malformed.
+const MaxRecordBytes = 16 << 20
+
+// Input is a way of reading records into rows, with its options checked.
+type Input interface {
+	// NewDecoder returns a decoder for one partition, that fills the given
+	// columns of the relation, none of which is generated. The context is what
+	// Decoder.Context returned when the partition was last read, and nil at the
+	// start of a partition.
+	NewDecoder(columns []int, context []byte) (Decoder, error)
+}
+
+// NewInput checks the format and encoding of a source or table, and reads their
+// options.
+func NewInput(r *catalog.Relation, options *option.Reader, zone *time.Location) (Input, error) {
+	panic("pending")
+}
+
+// Decoder reads the records of one partition in order. It belongs to one
+// goroutine at a time.
+type Decoder interface {
+	// Decode appends the whole records at the start of data to out, and returns
+	// how many bytes it has used. It stops when out.Rows is full. If last is set,
+	// data ends the partition and an unfinished record is read too. It returns 0
+	// if it needs more data; given over MaxRecordBytes it always uses some. An
+	// error means that the partition cannot be read at all.
+	Decode(data []byte, last bool, out *Decoded) (used int, err error)
+
+	// Context returns what a decoder needs to go on from here, such as a header.
+	// The caller does not change it.
+	Context() []byte
+}
+
+// Decoded is the output of Decode.
+type Decoded struct {
+	Rows      *vec.Batch // one column for each of the decoder's; every weight is 1
+	Records   []Extent   // where each row is in the data
+	Malformed []Malformed
+}
+
+// Reset empties d and keeps its memory.
+func (d *Decoded) Reset() {
+	d.Rows.Reset()
+	d.Records, d.Malformed = d.Records[:0], d.Malformed[:0]
+}
+
+// Extent is a record's place in the data, without its line end.
+type Extent struct{ Start, End int }
+
+// Malformed is a record that gave no row.
+type Malformed struct {
+	Extent
+	Detail string // such as: column "v": invalid input syntax for type integer: "many"
+}
+
+// Output is a way of writing a changelog, with its options checked. It belongs
+// to one goroutine.
+type Output interface {
+	// Extension returns the ending of file names, such as ".jsonl".
+	Extension() string
+
+	// AppendHeader appends what starts each file.
+	AppendHeader(dst []byte) []byte
+
+	// AppendChanges appends records for the next batch of an epoch's net changes,
+	// of which all retractions come first. A row of weight n is n records.
+	AppendChanges(dst []byte, epoch uint64, changes *vec.Batch) ([]byte, error)
+
+	// EndEpoch appends what had to wait for the end of the epoch.
+	EndEpoch(dst []byte, epoch uint64) ([]byte, error)
+}
+
+// NewOutput checks the format and encoding of a sink against its columns, key
+// and append-only property, and reads their options.
+func NewOutput(sink *catalog.Relation, options *option.Reader, zone *time.Location) (Output, error) {
+	panic("pending")
+}

@@ -1,0 +1,77 @@
+// Package op holds the operators. An operator is synchronous, belongs to one
+// worker, holds no lock, and keeps all durable data in state tables: a new
+// instance over the same tables, with any number of workers, goes on where the
+// old one stopped.
+//
+// Every operator obeys the law that its accumulated output equals its query
+// over its accumulated input, however the input is cut into batches and epochs
+// and in whatever order an epoch's rows come. A retraction may come before the
+// insertion that it cancels in the same epoch. An operator retracts exactly the
+// rows that it emitted, and never one that it emitted in the same epoch unless
+// its input did so. In a one-off query, therefore, nothing is retracted.
+package op
+
+import (
+	"errors"
+
+	"freshet/planner/plan"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+// Operator is one worker's instance of a plan node.
+type Operator interface {
+	// Push applies changes to one input. The batch is not empty, is valid only
+	// during the call, and must not be changed.
+	Push(input int, in *vec.Batch, out Emitter) error
+
+	// EndEpoch follows all of an epoch's input. It emits the epoch's net changes
+	// and whatever the new watermarks complete.
+	EndEpoch(out Emitter) error
+}
+
+// Emitter takes an operator's output, in batches of about vec.BatchRows at most.
+// It ignores an empty batch, and does not keep or change any.
+type Emitter func(*vec.Batch) error
+
+// ErrSatisfied is returned by an operator of a one-off query that needs no more
+// input, such as a LIMIT that is reached. Operators pass it on like any error.
+var ErrSatisfied = errors.New("no more input is needed")
+
+// Epoch is what an operator knows of the running epoch.
+type Epoch struct {
+	First bool // the first epoch of the view's life, or a one-off query's only one
+
+	// Before and After are the watermarks of each column of each input, as the
+	// last epoch left them and as this one will. An epoch's rows precede its
+	// watermark: they are at or above Before.
+	Before, After [][]types.EventTime
+}
+
+// Config is what an operator is built from.
+type Config struct {
+	Node   *plan.Node
+	Inputs []*plan.Node
+	Owner  state.Owner
+	Env    *fn.Env
+	Epoch  *Epoch // updated in place before each epoch
+
+	// Store holds the operator's tables. Table i of Node.State is Tables[i].
+	Store  *state.Store
+	Tables []state.TableID
+
+	// RowError reports that a row is left out because an expression failed on it.
+	// The row's weight counts, so its retraction withdraws the report. A one-off
+	// query returns err, and the operator stops.
+	RowError func(in *vec.Batch, row int, err error) error
+
+	// Reserve accounts for memory that an operator of a one-off query holds
+	// outside Store. It fails with 54000 beyond the query's budget.
+	Reserve func(bytes int) error
+}
+
+// New returns the operator of a node that is neither a Scan nor an Exchange,
+// which the runner provides.
+func New(c Config) (Operator, error) { panic("pending") }

@@ -1,0 +1,180 @@
+// Package plan defines physical plans: what the planner hands to the engine.
+//
+// A view's plan is stored with it as JSON and runs unchanged for the view's
+// whole life, so a smarter planner never orphans state. Fields may be added;
+// changing the meaning of one needs a new Version.
+package plan
+
+import (
+	"freshet/sql/catalog"
+	"freshet/sql/expr"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// Version is the version of the plans that this program writes.
+const Version = 1
+
+// Plan is a graph of operators. Each node follows its inputs, and the last one
+// is the root. A node may feed several others.
+//
+// The plan of a view or sink runs once per worker. Rows start on any worker and
+// move only through an Exchange. If the root is not append-only, rows that agree
+// on its key (or, without one, on all columns) reach it on the same worker.
+//
+// The plan of a one-off query runs on one worker for one epoch, in which its
+// inputs are append-only and end. An Exchange does nothing there.
+type Plan struct {
+	Version int
+	Nodes   []*Node
+}
+
+// Root returns the node whose output is the plan's.
+func (p *Plan) Root() *Node { return p.Nodes[len(p.Nodes)-1] }
+
+// Node is one operator, with the properties of its output.
+type Node struct {
+	Inputs  []int `json:",omitzero"` // indexes into Plan.Nodes
+	Columns []Column
+
+	AppendOnly bool    `json:",omitzero"`
+	Keyed      bool    `json:",omitzero"` // as in catalog.Relation
+	Key        []int   `json:",omitzero"`
+	Marks      []Mark  `json:",omitzero"`
+	State      []State `json:",omitzero"`
+
+	// Exactly one of these is set.
+	Scan      *Scan      `json:",omitzero"`
+	Values    *Values    `json:",omitzero"`
+	Filter    *Filter    `json:",omitzero"`
+	Project   *Project   `json:",omitzero"`
+	Union     *Union     `json:",omitzero"`
+	Exchange  *Exchange  `json:",omitzero"`
+	Windows   *Windows   `json:",omitzero"`
+	Combine   *Combine   `json:",omitzero"`
+	Aggregate *Aggregate `json:",omitzero"`
+	Sort      *Sort      `json:",omitzero"`
+	Series    *Series    `json:",omitzero"`
+}
+
+// Column is one output column of a node.
+type Column struct {
+	Name string
+	Type types.Type
+}
+
+// Types returns the types of the node's columns.
+func (n *Node) Types() []types.Type {
+	columns := make([]types.Type, len(n.Columns))
+	for i, c := range n.Columns {
+		columns[i] = c.Type
+	}
+	return columns
+}
+
+// Mark says that an output column carries a watermark, and how it follows from
+// those of the inputs: it is the least of its terms. A Scan's marks have no
+// terms, since they are the relation's.
+type Mark struct {
+	Column int
+	Terms  []MarkTerm `json:",omitzero"`
+}
+
+// MarkTerm is the watermark of one column of one input, shifted.
+type MarkTerm struct {
+	Input, Column int
+	ShiftMicros   int64 `json:",omitzero"`
+}
+
+// State describes one state table of an operator.
+type State struct {
+	Name      string
+	Retention Retention
+	Signature string // of the subplan that fills it
+}
+
+// Retention names what frees a piece of state.
+type Retention string
+
+// The retentions.
+const (
+	ByWatermark Retention = "watermark"
+	ByInput     Retention = "input" // a delete upstream
+	ByLimit     Retention = "limit" // it cannot exceed a fixed size
+	Unbounded   Retention = "unbounded"
+)
+
+// Scan reads some columns of a relation.
+type Scan struct {
+	Relation catalog.ID
+	Columns  []int
+
+	// Filter is only set on a source. It is over the relation's columns, not the
+	// scan's, and runs before rows are journaled.
+	Filter *expr.Expr `json:",omitzero"`
+
+	// KeyPrefix is only set in a one-off query. It holds values, free of column
+	// references and of the key columns' own kinds, for the leading columns of
+	// the relation's key. The scan may skip other rows; a Filter still follows.
+	KeyPrefix []*expr.Expr `json:",omitzero"`
+
+	// Changes is only set in a one-off query. It reads the changelog, and Columns
+	// then counts over epoch, diff (both bigint) and the relation's columns.
+	Changes *Changes `json:",omitzero"`
+}
+
+// Changes is the table function changes(relation [, after]).
+type Changes struct {
+	After *expr.Expr `json:",omitzero"` // a bigint, free of column references
+}
+
+// Values emits fixed rows, once.
+type Values struct {
+	Rows [][]*expr.Expr
+}
+
+// Filter keeps the rows for which Condition is true.
+type Filter struct {
+	Condition *expr.Expr
+}
+
+// Project computes each output column from the input row.
+type Project struct {
+	Exprs []*expr.Expr
+}
+
+// Union passes on the rows of all of its inputs.
+type Union struct{}
+
+// Exchange moves each row to the worker that owns the shard of its Key columns.
+type Exchange struct {
+	Key []int
+}
+
+// Sort orders the result of a one-off query and cuts it. Where By leaves a tie,
+// the whole row breaks it. Without By, rows keep their order of arrival.
+type Sort struct {
+	By []SortKey `json:",omitzero"`
+
+	// Limit and Offset are bigints, free of column references. Nil or NULL means
+	// none.
+	Limit    *expr.Expr `json:",omitzero"`
+	Offset   *expr.Expr `json:",omitzero"`
+	WithTies bool       `json:",omitzero"`
+}
+
+// SortKey is one column of an ordering.
+type SortKey struct {
+	Column int
+	vec.Order
+}
+
+// Series follows each input row with one more column, and repeats the row for
+// each value of a set-returning function.
+type Series struct {
+	// Func is generate_series over (start, stop, step), where start and stop have
+	// the new column's type and step has that type or is an interval, or unnest
+	// over (array).
+	Func string
+	Args []*expr.Expr
+}
