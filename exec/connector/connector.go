@@ -40,3 +40,12 @@ type Sink interface {
 	// Close releases the target without committing.
 	Close()
 }
+
+// Discarder is a Sink that keeps nothing. Its caller need not read or decode
+// changes for it, and may leave out every call but Open and Close.
+type Discarder interface {
+	Sink
+
+	// Discards only marks the type.
+	Discards()
+}
