@@ -4,6 +4,7 @@
 package fn
 
 import (
+	"slices"
 	"time"
 
 	"freshet/sql/types"
@@ -22,6 +23,7 @@ type Function struct {
 	// SeesNulls is false for a strict function: its result is NULL where any
 	// argument is, whatever its kernel writes or reports for that row.
 	SeesNulls  bool
+	Total      bool // no arguments make it fail
 	Volatility Volatility
 	Doc        string // one sentence for the reference page
 
@@ -68,6 +70,25 @@ type Call struct {
 	Out *vec.Vector
 
 	Errors []RowError
+
+	views [][][]byte // scratch space of arg
+}
+
+// Invoke runs a kernel on c.Args. Afterwards a failed row is NULL in c.Out, and
+// if the function is strict, so is a row with a NULL argument, which never fails.
+func (c *Call) Invoke(kernel Kernel, strict bool) {
+	c.Errors = c.Errors[:0]
+	c.Out.Resize(c.Rows)
+	kernel(c)
+	if strict {
+		c.strictNulls()
+		c.Errors = slices.DeleteFunc(c.Errors, func(e RowError) bool {
+			return slices.ContainsFunc(c.Args, func(a *vec.Vector) bool { return a.IsNull(e.Row) })
+		})
+	}
+	for _, e := range c.Errors {
+		c.Out.Nulls.Set(e.Row)
+	}
 }
 
 // RowError is an expression's failure on one row.

@@ -1,0 +1,64 @@
+package fn
+
+import (
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// CastName is the Name of every cast. A cast from a type to itself fits a value
+// to the modifier of the result.
+const CastName = "cast"
+
+type castKey struct{ from, to types.Type }
+
+type castEntry struct {
+	*Function
+	context CastContext
+}
+
+var casts = map[castKey]castEntry{}
+
+// cast describes a conversion between two base types without modifiers.
+func cast(from, to types.Type, kernel Kernel) Function {
+	return def(CastName, sig{from, to}, kernel)
+}
+
+// registerCast adds casts, and with each the cast between arrays of its types:
+//
+//	registerCast(Implicit, cast(tDate, tTimestampTZ, kernel).zoned())
+//
+// A family registers neither casts through the text form nor the fitting to a
+// modifier, which exist for every type.
+func registerCast(context CastContext, functions ...Function) {
+	for _, f := range functions {
+		for _, g := range []Function{f, overElements(f)} {
+			casts[castKey{g.Args[0], g.Result}] = castEntry{registerID(g), context}
+		}
+	}
+}
+
+// overElements lifts a strict function of one argument to arrays.
+func overElements(f Function) Function {
+	lifted := f
+	lifted.Args, lifted.Result = sig{types.ArrayOf(f.Args[0])}, types.ArrayOf(f.Result)
+	lifted.New = func() Kernel {
+		kernel := f.New()
+		elems := vec.New(f.Args[0])
+		inner := Call{Args: []*vec.Vector{elems}, Constant: []bool{false}, Out: vec.New(f.Result)}
+		return func(c *Call) {
+			inner.Env, inner.Out.Type = c.Env, c.Out.Type.Elem()
+			buildRows(c, func(dst []byte, row int) ([]byte, error) {
+				elems.Reset()
+				inner.Rows = elems.AppendElements(c.Args[0].Bytes(row))
+				if inner.Invoke(kernel, true); len(inner.Errors) > 0 {
+					return nil, inner.Errors[0].Err
+				}
+				for i := range inner.Rows {
+					dst = inner.Out.AppendValue(dst, i)
+				}
+				return dst, nil
+			})
+		}
+	}
+	return lifted
+}
