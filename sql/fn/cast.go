@@ -9,6 +9,37 @@ import (
 // to the modifier of the result.
 const CastName = "cast"
 
+// CastContext says how willingly a cast is applied.
+type CastContext uint8
+
+// Each context allows the casts of those before it.
+const (
+	Implicit CastContext = iota
+	Assignment
+	Explicit
+)
+
+// FindCast returns the function that converts between two different types,
+// modifiers aside, or nil if the context allows none.
+func FindCast(from, to types.Type, context CastContext) *Function {
+	from, to = from.Unsized(), to.Unsized()
+	if entry, ok := casts[castKey{from, to}]; ok {
+		if entry.context > context {
+			return nil
+		}
+		return entry.Function
+	}
+	if entry, ok := textCasts[castKey{from, to}]; ok && entry.context <= context {
+		return entry.Function
+	}
+	return nil
+}
+
+// CanCast reports whether the context allows a cast.
+func CanCast(from, to types.Type, context CastContext) bool {
+	return isUnknown(from) || from.Unsized() == to.Unsized() || FindCast(from, to, context) != nil
+}
+
 type castKey struct{ from, to types.Type }
 
 type castEntry struct {
@@ -16,7 +47,8 @@ type castEntry struct {
 	context CastContext
 }
 
-var casts = map[castKey]castEntry{}
+// A cast goes through the text form only if the types have no other.
+var casts, textCasts = map[castKey]castEntry{}, map[castKey]castEntry{}
 
 // cast describes a conversion between two base types without modifiers.
 func cast(from, to types.Type, kernel Kernel) Function {

@@ -84,11 +84,7 @@ func registerID(f Function) *Function {
 
 // ID identifies f in stored plans, as in "+(int4,int4)int4".
 func (f *Function) ID() string {
-	names := make([]string, len(f.Args))
-	for i, t := range f.Args {
-		names[i] = signatureName(t)
-	}
-	return fmt.Sprintf("%s(%s)%s", f.Name, strings.Join(names, ","), signatureName(f.Result))
+	return fmt.Sprintf("%s(%s)%s", f.Name, strings.Join(f.argNames(), ","), signatureName(f.Result))
 }
 
 // ByID returns the function with that ID, or nil.
