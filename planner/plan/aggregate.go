@@ -1,6 +1,10 @@
 package plan
 
-import "freshet/sql/types"
+import (
+	"slices"
+
+	"freshet/sql/types"
+)
 
 // Window describes TUMBLE (slide equals size) and HOP: the half-open windows
 // that start at Offset plus each multiple of Slide. A slide larger than the size
@@ -42,6 +46,15 @@ type Combine struct {
 	Retracts bool `json:",omitzero"`
 }
 
+// KeepsValues reports whether a call needs the counted set of each group's
+// values: to tell which are distinct, or to replace a retracted extreme.
+func (c *Combine) KeepsValues(call AggregateCall) bool {
+	if call.Func == "min" || call.Func == "max" {
+		return c.Retracts
+	}
+	return call.Distinct
+}
+
 // Aggregate is the second phase. It reads a Combine through an Exchange on the
 // group columns, and holds a copy of that Combine. Its output is the group
 // columns, then with a Window window_start and window_end, then one column per
@@ -56,6 +69,31 @@ type Aggregate struct {
 	// OnClose emits each window once, when it closes. Otherwise results are
 	// provisional, and revised in every epoch that changes them.
 	OnClose bool `json:",omitzero"`
+}
+
+// The names of an Aggregate's state tables.
+const (
+	GroupsTable  = "groups"  // the accumulators of each group
+	PanesTable   = "panes"   // those of each pane and group
+	WindowsTable = "windows" // those of each open window and group
+	ValuesTable  = "values"  // the counted values of the calls that keep them
+)
+
+// Tables returns the names of the state tables that a's operator uses. Panes
+// serve only results that appear once and that can be merged from accumulators.
+func (a *Aggregate) Tables() []string {
+	values := slices.ContainsFunc(a.Calls, a.KeepsValues)
+	switch {
+	case a.Window == nil && values:
+		return []string{GroupsTable, ValuesTable}
+	case a.Window == nil:
+		return []string{GroupsTable}
+	case values:
+		return []string{WindowsTable, ValuesTable}
+	case a.OnClose:
+		return []string{PanesTable}
+	}
+	return []string{WindowsTable}
 }
 
 // AggregateCall is one aggregate function over columns of the Combine's input.
