@@ -1,28 +1,293 @@
 package state
 
+import (
+	"unsafe"
+
+	"freshet/state/keyset"
+)
+
 // Keyed maps keys to values. A key must lie in one of its owner's shards.
-type Keyed struct{}
+//
+// It is a write-back cache without pointers. While it holds as many values as
+// the table has, it is the whole table, and a miss costs no read.
+type Keyed struct {
+	keys   keyset.Set
+	slots  []slot // by key number
+	values []byte
+	dirty  []Entry
+
+	count      int64 // values in the table
+	cached     int64 // values in memory
+	liveBytes  int   // of values, the part that is not garbage
+	dirtyBytes int64
+	pinned     int // dead entries that the last rebuild had to keep
+
+	part   *part
+	prefix []byte
+
+	// The rest is for a bucket.
+	buckets  *Buckets
+	reported usage // what buckets has counted for it
+	quiet    bool  // reported is up to date, and buckets must hear of the next change
+	stored   bool  // a checkpoint has recorded that it exists
+}
+
+type slot struct {
+	offset     int
+	size, room uint32
+	written    generation
+	flags      uint8
+}
+
+const slotBytes = int(unsafe.Sizeof(slot{}))
 
 // Entry is the place of one key in a Keyed table, so that a read and a write
 // share one lookup. It is valid until the epoch ends.
 type Entry uint32
 
+func (t *Keyed) whole() bool { return t.cached == t.count }
+
 // Find returns the entry of a key, whether or not the key has a value.
-func (t *Keyed) Find(key []byte) (Entry, error) { panic("pending") }
+func (t *Keyed) Find(key []byte) (Entry, error) {
+	if !t.whole() {
+		return t.fetch(key)
+	}
+	id, added := t.keys.Add(key)
+	if added {
+		t.addSlot()
+	}
+	t.slots[id].flags |= flagUsed
+	return Entry(id), nil
+}
+
+// fetch is Find for a table that is partly on disk.
+func (t *Keyed) fetch(key []byte) (Entry, error) {
+	if id, ok := t.keys.Find(key); ok {
+		t.slots[id].flags |= flagUsed
+		return Entry(id), nil
+	}
+	value, ok, err := t.read(key)
+	if err != nil {
+		return 0, err
+	}
+	return t.admit(key, value, ok), nil
+}
+
+func (t *Keyed) read(key []byte) (value []byte, ok bool, err error) {
+	p := t.part
+	p.key = append(append(append(p.key[:0], t.prefix...), byte(ShardOf(key))), key...)
+	return p.get(p.key)
+}
+
+// admit caches what the disk holds for a key.
+func (t *Keyed) admit(key, value []byte, ok bool) Entry {
+	id, _ := t.keys.Add(key)
+	t.addSlot()
+	if ok {
+		s := &t.slots[id]
+		s.flags |= flagLive | flagStored | flagMasks
+		t.place(s, value, len(value))
+		t.cached++
+	}
+	return Entry(id)
+}
+
+func (t *Keyed) addSlot() {
+	t.wake()
+	t.slots = append(reserve(t.slots, 1), slot{flags: flagUsed})
+}
+
+func (t *Keyed) wake() {
+	if t.quiet {
+		t.quiet = false
+		t.buckets.changed = append(t.buckets.changed, t)
+	}
+}
 
 // Get returns the value of a key. It is lighter than Find where many keys are
 // absent and stay so.
-func (t *Keyed) Get(key []byte) (value []byte, ok bool, err error) { panic("pending") }
+func (t *Keyed) Get(key []byte) (value []byte, ok bool, err error) {
+	if id, found := t.keys.Find(key); found {
+		t.slots[id].flags |= flagUsed
+		value, ok = t.Value(Entry(id))
+		return value, ok, nil
+	}
+	if t.whole() {
+		return nil, false, nil
+	}
+	if value, ok, err = t.read(key); ok {
+		value, _ = t.Value(t.admit(key, value, true))
+	}
+	return value, ok, err
+}
 
 // Value returns an entry's value, which is valid until the next write.
-func (t *Keyed) Value(e Entry) (value []byte, ok bool) { panic("pending") }
+func (t *Keyed) Value(e Entry) (value []byte, ok bool) {
+	s := &t.slots[e]
+	if s.flags&flagLive == 0 {
+		return nil, false
+	}
+	end := s.offset + int(s.size)
+	return t.values[s.offset:end:end], true
+}
 
 // Set gives an entry a value, which may be empty.
-func (t *Keyed) Set(e Entry, value []byte) { panic("pending") }
+func (t *Keyed) Set(e Entry, value []byte) {
+	t.wake()
+	s := &t.slots[e]
+	if s.written != t.part.store.current {
+		t.markDirty(e, len(value))
+	}
+	if s.flags&flagLive == 0 {
+		s.flags |= flagLive
+		t.count++
+		t.cached++
+		t.liveBytes += int(s.room)
+	}
+	switch {
+	case len(value) <= int(s.room):
+		s.size = uint32(copy(t.values[s.offset:], value))
+	case s.room == 0:
+		t.place(s, value, len(value))
+	default: // a value that grew will grow again
+		t.dirtyBytes += int64(len(value)) - int64(s.room)
+		t.place(s, value, len(value)+len(value)/4)
+	}
+}
+
+// place gives a live entry new room.
+func (t *Keyed) place(s *slot, value []byte, room int) {
+	t.liveBytes += room - int(s.room)
+	s.offset, s.size, s.room = len(t.values), uint32(len(value)), uint32(room)
+	t.values = append(reserve(t.values, room), value...)[:s.offset+room]
+}
 
 // Delete removes an entry's value.
-func (t *Keyed) Delete(e Entry) { panic("pending") }
+func (t *Keyed) Delete(e Entry) {
+	s := &t.slots[e]
+	if s.flags&flagLive == 0 {
+		return
+	}
+	t.wake()
+	if s.written != t.part.store.current {
+		t.markDirty(e, 0)
+	}
+	s.flags &^= flagLive
+	t.count--
+	t.cached--
+	t.liveBytes -= int(s.room)
+}
+
+func (t *Keyed) markDirty(e Entry, valueBytes int) {
+	s, store := &t.slots[e], t.part.store
+	if s.written <= store.durable && s.flags&flagStored == 0 {
+		s.flags &^= flagMasks
+	}
+	s.written = store.current
+	t.dirty = append(reserve(t.dirty, 1), e)
+	t.dirtyBytes += int64(slotBytes + len(t.keys.Key(uint32(e))) + valueBytes)
+}
 
 // Scan calls visit for every key with a value, in no order, and stops at its
 // first error. Visit must not use the table.
-func (t *Keyed) Scan(visit func(key, value []byte) error) error { panic("pending") }
+func (t *Keyed) Scan(visit func(key, value []byte) error) error {
+	for id := range t.slots {
+		if value, ok := t.Value(Entry(id)); ok {
+			if err := visit(t.keys.Key(uint32(id)), value); err != nil {
+				return err
+			}
+		}
+	}
+	if t.whole() || t.part.err != nil {
+		return t.part.err
+	}
+	var stop error
+	err := t.part.store.base.scan(t.part.shards.under(t.prefix), func(key, value []byte) bool {
+		key = key[len(t.prefix)+1:]
+		if _, known := t.keys.Find(key); !known {
+			stop = visit(key, value)
+		}
+		return stop == nil
+	})
+	if stop != nil {
+		return stop
+	}
+	return t.part.wrap(err)
+}
+
+func (t *Keyed) usage() usage {
+	memory := t.keys.Size() + slotBytes*cap(t.slots) + cap(t.values) + 4*cap(t.dirty)
+	return usage{max(t.count, 0), int64(memory), t.dirtyBytes}
+}
+
+func (t *Keyed) capture(c *Checkpoint) {
+	if len(t.dirty) == 0 && (t.stored || t.buckets == nil) {
+		return
+	}
+	t.wake()
+	ch := c.change(t.prefix, t.part.shards)
+	ch.run.grow(len(t.dirty), int(t.dirtyBytes)-(slotBytes-1)*len(t.dirty))
+	for _, e := range t.dirty {
+		s := &t.slots[e]
+		value, live := t.Value(e)
+		stored := s.flags&flagStored != 0
+		if !live && !stored {
+			continue
+		}
+		key := t.keys.Key(uint32(e))
+		t.part.key = append(append(t.part.key[:0], byte(ShardOf(key))), key...)
+		ch.add(t.part.key, value, live, stored)
+		if s.flags &^= flagStored; live {
+			s.flags |= flagStored | flagMasks
+		}
+	}
+	t.dirty, t.dirtyBytes, t.stored = nil, 0, true
+}
+
+func (t *Keyed) landed() {
+	if t.pinned > 0 {
+		t.pinned = 0
+		t.wake()
+	}
+}
+
+func (t *Keyed) reclaim() {
+	dead := len(t.slots) - int(t.cached) - 2*t.pinned
+	garbage := len(t.values) - t.liveBytes
+	if dead > int(t.cached) && dead*slotBytes > minGarbageBytes ||
+		garbage > minGarbageBytes && garbage > t.liveBytes+slotBytes*len(t.slots) {
+		t.rebuild(false)
+	}
+}
+
+func (t *Keyed) evict() { t.rebuild(true) }
+
+// rebuild copies the entries that are still needed to new memory.
+func (t *Keyed) rebuild(evict bool) {
+	t.wake()
+	store, old := t.part.store, *t
+	t.keys, t.slots, t.values, t.dirty = keyset.Set{}, nil, nil, nil
+	t.cached, t.liveBytes, t.dirtyBytes, t.pinned = 0, 0, 0, 0
+	for id, s := range old.slots {
+		value, live := old.Value(Entry(id))
+		clean := s.written <= store.durable
+		if !live && (clean || s.flags&flagMasks == 0) || evict && clean && s.flags&flagUsed == 0 {
+			continue
+		}
+		kept := slot{written: s.written, flags: s.flags}
+		if evict {
+			kept.flags &^= flagUsed
+		}
+		if live {
+			t.place(&kept, value, len(value))
+			t.cached++
+		} else {
+			t.pinned++
+		}
+		e, _ := t.keys.Add(old.keys.Key(uint32(id)))
+		t.slots = append(reserve(t.slots, 1), kept)
+		if s.written == store.current {
+			t.markDirty(Entry(e), len(value))
+		}
+	}
+}

@@ -1,27 +1,342 @@
 package state
 
+import (
+	"bytes"
+	"unsafe"
+
+	"freshet/state/keyset"
+)
+
 // Ordered maps each key to a sorted set of items, each a name and a value. The
 // key alone chooses the shard. An operation costs the logarithm of the key's
 // size, and never reads all of a key's items unless it visits them.
-type Ordered struct{}
+//
+// Its lists hold live items only. Tombstones are kept apart, and only for items
+// that reached a checkpoint, so a walk through memory never meets one.
+type Ordered struct {
+	keys  keyset.Set
+	heads []head // by key number
+	lists itemLists
+	dirty []uint32 // key numbers
+
+	tombstones tombstones
+	gaps       gaps
+
+	count      int64 // items in the table
+	filled     int   // heads with items
+	dirtyBytes int64
+
+	part   *part
+	prefix []byte
+}
+
+type head struct {
+	list  itemList
+	whole bool // the list holds all of the key's items
+	dirty bool
+	used  bool // as flagUsed
+}
+
+const (
+	headBytes = int(unsafe.Sizeof(head{}))
+
+	// A key of at most this size is read whole when it is first used.
+	maxLoadItems = 64
+	maxLoadBytes = 64 << 10
+)
+
+func (t *Ordered) whole() bool { return int64(t.lists.count) == t.count }
+
+// find returns the head of a key, or nil if the key surely has no items.
+func (t *Ordered) find(key []byte) (*head, uint32, error) {
+	if id, ok := t.keys.Find(key); ok {
+		h := &t.heads[id]
+		h.used = true
+		return h, id, nil
+	}
+	if t.whole() {
+		return nil, 0, nil
+	}
+	return t.open(key)
+}
+
+// open returns the head of a key, which it makes if need be.
+func (t *Ordered) open(key []byte) (*head, uint32, error) {
+	id, added := t.keys.Add(key)
+	if added {
+		t.heads = append(reserve(t.heads, 1), head{whole: t.whole()})
+	}
+	h := &t.heads[id]
+	h.used = true
+	if added && !h.whole {
+		return h, id, t.load(h, key)
+	}
+	return h, id, nil
+}
+
+// load caches the first items of a key, which for most keys are all.
+func (t *Ordered) load(h *head, key []byte) error {
+	c, err := t.cursor(key, nil, false)
+	if err != nil {
+		return err
+	}
+	for items, size := 0, 0; c.next(); items++ {
+		if size += len(c.name) + len(c.value); items == maxLoadItems || size > maxLoadBytes {
+			return nil
+		}
+		it, _ := t.insert(h, t.lists.end(&h.list), c.name, c.value)
+		it.stored = true
+	}
+	h.whole = c.err == nil
+	return c.err
+}
+
+func (t *Ordered) insert(h *head, p position, name, value []byte) (*item, *leaf) {
+	if h.list.empty() {
+		t.filled++
+	}
+	return t.lists.insert(&h.list, p, name, value)
+}
+
+// diskKey returns an item's key in Pebble. It is valid until the next call.
+func (t *Ordered) diskKey(key, name []byte) []byte {
+	t.part.key = appendItemKey(append(t.part.key[:0], t.prefix...), key, name)
+	return t.part.key
+}
+
+// read looks on disk for an item that is not in its list.
+func (t *Ordered) read(h *head, key, name []byte) (value []byte, ok bool, err error) {
+	if h.whole || t.whole() {
+		return nil, false, nil
+	}
+	diskKey := t.diskKey(key, name)
+	if t.tombstones.masks(diskKey) {
+		return nil, false, nil
+	}
+	return t.part.get(diskKey)
+}
 
 // Get returns the value of an item.
-func (t *Ordered) Get(key, name []byte) (value []byte, ok bool, err error) { panic("pending") }
+func (t *Ordered) Get(key, name []byte) (value []byte, ok bool, err error) {
+	h, _, err := t.find(key)
+	if h == nil || err != nil {
+		return nil, false, err
+	}
+	p, it := t.lists.search(&h.list, name)
+	if it == nil {
+		if value, ok, err = t.read(h, key, name); !ok {
+			return nil, false, err
+		}
+		it, _ = t.insert(h, p, name, value)
+		it.stored = true
+	}
+	return t.lists.value(it), true, nil
+}
 
 // Put adds or replaces an item.
-func (t *Ordered) Put(key, name, value []byte) error { panic("pending") }
+func (t *Ordered) Put(key, name, value []byte) error {
+	h, id, err := t.open(key)
+	if err != nil {
+		return err
+	}
+	p, it := t.lists.search(&h.list, name)
+	f := &t.lists.leaves(&h.list)[p.leaf]
+	if it != nil {
+		if it.written == t.part.store.current {
+			t.dirtyBytes += int64(len(value)) - int64(it.valueSize)
+		}
+		t.lists.setValue(it, value)
+	} else {
+		_, exists, err := t.read(h, key, name)
+		if err != nil {
+			return err
+		}
+		if !exists {
+			t.count++
+		}
+		it, f = t.insert(h, p, name, value)
+		it.stored = exists || t.tombstones.pending > 0 && t.tombstones.cancel(t.diskKey(key, name))
+	}
+	if it.written != t.part.store.current {
+		t.markDirty(id, f, it)
+	}
+	return nil
+}
+
+func (t *Ordered) markDirty(id uint32, f *leaf, it *item) {
+	it.written, f.dirty = t.part.store.current, true
+	t.dirtyBytes += dirtyItemBytes(t.keys.Key(id), it)
+	if h := &t.heads[id]; !h.dirty {
+		h.dirty = true
+		t.dirty = append(reserve(t.dirty, 1), id)
+	}
+}
+
+func dirtyItemBytes(key []byte, it *item) int64 {
+	return int64(itemBytes+len(key)) + int64(it.nameSize) + int64(it.valueSize)
+}
 
 // Delete removes an item, if it is there.
-func (t *Ordered) Delete(key, name []byte) error { panic("pending") }
+func (t *Ordered) Delete(key, name []byte) error {
+	h, _, err := t.find(key)
+	if h == nil || err != nil {
+		return err
+	}
+	p, it := t.lists.search(&h.list, name)
+	if it == nil {
+		if _, exists, err := t.read(h, key, name); !exists {
+			return err
+		}
+	}
+	if it == nil || it.stored {
+		t.tombstones.add(t.diskKey(key, name), t.part.store.current)
+	}
+	t.count--
+	if it == nil {
+		return nil
+	}
+	if it.written == t.part.store.current {
+		t.dirtyBytes -= dirtyItemBytes(key, it)
+	}
+	if t.lists.remove(&h.list, p); h.list.empty() {
+		t.filled--
+	}
+	return nil
+}
 
 // Ascend calls visit for the items of key whose names are at least from, in
 // order, until it returns false. Visit must not use the table.
 func (t *Ordered) Ascend(key, from []byte, visit func(name, value []byte) bool) error {
-	panic("pending")
+	return t.walk(key, from, false, visit)
 }
 
 // Descend is Ascend backwards, over the names less than below, or over all of
 // them if below is nil.
 func (t *Ordered) Descend(key, below []byte, visit func(name, value []byte) bool) error {
-	panic("pending")
+	return t.walk(key, below, true, visit)
+}
+
+func (t *Ordered) walk(key, bound []byte, backwards bool, visit func(name, value []byte) bool) error {
+	h, _, err := t.find(key)
+	if h == nil || err != nil {
+		return err
+	}
+	m, leaves := &t.lists, t.lists.leaves(&h.list)
+	var p position
+	if bound != nil {
+		p, _ = m.search(&h.list, bound)
+	} else if backwards {
+		p = m.end(&h.list)
+	}
+	it := m.step(leaves, &p, backwards)
+	if !h.whole && !t.whole() {
+		c, err := t.cursor(key, bound, backwards)
+		if err != nil {
+			return err
+		}
+		for c.next() {
+			shadowed := false
+			for ; it != nil && !shadowed; it = m.step(leaves, &p, backwards) {
+				order := bytes.Compare(m.name(it), c.name)
+				if shadowed = order == 0; !shadowed && order < 0 == backwards {
+					break
+				}
+				if !visit(m.name(it), m.value(it)) {
+					return nil
+				}
+			}
+			if !shadowed && !visit(c.name, c.value) {
+				return nil
+			}
+		}
+		if c.err != nil {
+			return c.err
+		}
+	}
+	for it != nil && visit(m.name(it), m.value(it)) {
+		it = m.step(leaves, &p, backwards)
+	}
+	return nil
+}
+
+func (t *Ordered) usage() usage {
+	memory := t.keys.Size() + headBytes*cap(t.heads) + t.lists.memoryBytes() + 4*cap(t.dirty) +
+		t.tombstones.memoryBytes() + t.gaps.memoryBytes
+	return usage{max(t.count, 0), int64(memory), t.dirtyBytes + t.tombstones.dirtyBytes}
+}
+
+func (t *Ordered) capture(c *Checkpoint) {
+	if len(t.dirty) == 0 && t.tombstones.pending == 0 {
+		return
+	}
+	ch := c.change(t.prefix, t.part.shards)
+	for _, id := range t.dirty {
+		h := &t.heads[id]
+		h.dirty = false
+		leaves := t.lists.leaves(&h.list)
+		for i := range leaves {
+			if leaves[i].dirty {
+				leaves[i].dirty = false
+				t.captureItems(ch, t.keys.Key(id), t.lists.of(leaves[i]))
+			}
+		}
+	}
+	t.tombstones.capture(ch)
+	t.dirty, t.dirtyBytes = nil, 0
+}
+
+func (t *Ordered) captureItems(ch *change, key []byte, items []item) {
+	for i := range items {
+		if it := &items[i]; it.written == t.part.store.current {
+			ch.add(t.diskKey(key, t.lists.name(it))[len(t.prefix):], t.lists.value(it), true, it.stored)
+			it.stored = true
+		}
+	}
+}
+
+func (t *Ordered) landed() { t.tombstones.forget(t.part.store.durable) }
+
+func (t *Ordered) reclaim() {
+	garbage := t.lists.garbageBytes() + 2*headBytes*(len(t.heads)-t.filled)
+	if garbage > minGarbageBytes && garbage > t.lists.liveBytes+itemBytes*t.lists.count {
+		t.rebuild(false)
+	}
+}
+
+func (t *Ordered) evict() {
+	t.gaps = gaps{}
+	t.rebuild(true)
+}
+
+// rebuild copies the items that are still needed to new memory.
+func (t *Ordered) rebuild(evict bool) {
+	store, old := t.part.store, *t
+	t.keys, t.heads, t.lists, t.dirty = keyset.Set{}, nil, itemLists{}, nil
+	t.filled, t.dirtyBytes = 0, 0
+	for oldID := range old.heads {
+		from := &old.heads[oldID]
+		// A long list is no sign that all of its items are in use.
+		dropClean := evict && (!from.used || from.list.directory != 0)
+		whole, id := from.whole || old.whole(), uint32(len(t.heads))
+		leaves, p := old.lists.leaves(&from.list), position{}
+		for it := old.lists.step(leaves, &p, false); it != nil; it = old.lists.step(leaves, &p, false) {
+			if dropClean && it.written <= store.durable {
+				whole = false
+				continue
+			}
+			if int(id) == len(t.heads) {
+				t.keys.Add(old.keys.Key(uint32(oldID)))
+				t.heads = append(reserve(t.heads, 1), head{used: from.used && !evict})
+			}
+			h := &t.heads[id]
+			kept, f := t.insert(h, t.lists.end(&h.list), old.lists.name(it), old.lists.value(it))
+			kept.written, kept.stored = it.written, it.stored
+			if it.written == store.current {
+				t.markDirty(id, f, kept)
+			}
+		}
+		if int(id) < len(t.heads) {
+			t.heads[id].whole = whole
+		}
+	}
 }

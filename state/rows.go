@@ -1,18 +1,5 @@
 package state
 
-// Run is a set of writes to a Rows table. Any goroutine can fill and sort one.
-// The zero value is empty.
-type Run struct{}
-
-// Put writes a value, which is not empty. Of two writes to one key, the later holds.
-func (r *Run) Put(key, value []byte) { panic("pending") }
-
-// Delete removes a key.
-func (r *Run) Delete(key []byte) { panic("pending") }
-
-// Sort prepares r for Apply, which otherwise does so itself.
-func (r *Run) Sort() { panic("pending") }
-
 // Rows is a sorted table that is written a Run at a time. Its changes since the
 // last checkpoint are immutable layers, which snapshots share.
 type Rows struct{}

@@ -35,19 +35,49 @@ type TableID struct {
 
 // Store holds all tables. Asking for a table opens it, with whatever the last
 // checkpoint holds for it. Each part is opened at most once.
-type Store struct{}
+type Store struct {
+	base    *base
+	current generation // of the changes being made
+	durable generation // the newest that base holds
+	parts   []*part
+}
 
 // Scratch returns a store that has no disk, for the state of a one-off query.
-func Scratch() *Store { panic("pending") }
+func Scratch() *Store { return &Store{current: 1} }
+
+func (s *Store) newPart(id TableID, owner Owner) *part {
+	p := &part{store: s, id: id, shards: owner.shards()}
+	s.parts = append(s.parts, p)
+	return p
+}
 
 // Keyed opens one worker's part of a keyed table.
-func (s *Store) Keyed(id TableID, owner Owner) *Keyed { panic("pending") }
+func (s *Store) Keyed(id TableID, owner Owner) *Keyed {
+	p := s.newPart(id, owner)
+	t := &Keyed{part: p, prefix: id.prefix(dataSpace), count: p.readCount()}
+	p.cache = t
+	return t
+}
 
 // Ordered opens one worker's part of an ordered table.
-func (s *Store) Ordered(id TableID, owner Owner) *Ordered { panic("pending") }
+func (s *Store) Ordered(id TableID, owner Owner) *Ordered {
+	p := s.newPart(id, owner)
+	t := &Ordered{part: p, prefix: id.prefix(dataSpace), count: p.readCount()}
+	p.cache = t
+	return t
+}
 
 // Buckets opens one worker's part of a table that is divided by time.
-func (s *Store) Buckets(id TableID, owner Owner) *Buckets { panic("pending") }
+func (s *Store) Buckets(id TableID, owner Owner) *Buckets {
+	p := s.newPart(id, owner)
+	t := &Buckets{part: p, prefix: id.prefix(dataSpace)}
+	p.readCensus(func(suffix []byte, entries int64) {
+		table := t.insert(len(t.buckets), bucketTime(suffix))
+		table.count, table.stored = entries, true
+	})
+	p.cache = t
+	return t
+}
 
 // Rows opens a table that snapshots can read.
 func (s *Store) Rows(id TableID) *Rows { panic("pending") }
@@ -63,7 +93,14 @@ func (s *Store) Drop(group uint32) { panic("pending") }
 func (s *Store) Abandon(group uint32) { panic("pending") }
 
 // MemoryBytes returns the memory that all tables hold.
-func (s *Store) MemoryBytes() int64 { panic("pending") }
+func (s *Store) MemoryBytes() int64 { return s.usage().memoryBytes }
+
+func (s *Store) usage() (u usage) {
+	for _, p := range s.parts {
+		u = u.plus(p.cache.usage())
+	}
+	return u
+}
 
 // Stats describes a table, summed over its parts.
 type Stats struct {
@@ -73,7 +110,15 @@ type Stats struct {
 }
 
 // Stats returns the size of an open Keyed, Ordered or Buckets table.
-func (s *Store) Stats(id TableID) Stats { panic("pending") }
+func (s *Store) Stats(id TableID) Stats {
+	var u usage
+	for _, p := range s.parts {
+		if p.id == id {
+			u = u.plus(p.cache.usage())
+		}
+	}
+	return Stats{Entries: u.entries, MemoryBytes: u.memoryBytes}
+}
 
 // Snapshot returns the present contents of all Rows and Logs. It is cheap
 // enough to take in every epoch.

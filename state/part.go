@@ -1,0 +1,144 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// generation numbers the stretches between the beginnings of checkpoints. A
+// change is dirty in the generation that made it, then in flight, and clean once
+// its generation is durable. So finishing a checkpoint touches no entry.
+type generation uint32
+
+// What a cached entry or item knows about itself.
+const (
+	flagLive   uint8 = 1 << iota // it has a value
+	flagStored                   // Pebble has a value once all that is in flight has landed
+	flagMasks                    // Pebble may have a value now
+	flagUsed                     // it was looked up since the last eviction
+)
+
+// minGarbageBytes is the least waste that is worth rebuilding a cache for.
+const minGarbageBytes = 16 << 10
+
+// usage is the size of a table.
+type usage struct{ entries, memoryBytes, dirtyBytes int64 }
+
+func (u usage) plus(v usage) usage {
+	return usage{u.entries + v.entries, u.memoryBytes + v.memoryBytes, u.dirtyBytes + v.dirtyBytes}
+}
+
+func (u usage) minus(v usage) usage {
+	return usage{u.entries - v.entries, u.memoryBytes - v.memoryBytes, u.dirtyBytes - v.dirtyBytes}
+}
+
+// cache is one worker's part of a table, as the store sees it between epochs.
+type cache interface {
+	usage() usage
+	// capture copies the dirty entries, which are then in flight.
+	capture(c *Checkpoint)
+	// landed says that more generations are durable.
+	landed()
+	// reclaim frees dead entries and garbage if there are enough of them.
+	reclaim()
+	// evict frees the clean entries that were not used since it was last called.
+	evict()
+}
+
+// part is a cache's way to the disk.
+type part struct {
+	store  *Store
+	id     TableID
+	shards shardRange
+	cache  cache
+
+	err     error            // why the census could not be read
+	iter    *pebble.Iterator // open from the first miss to the end of the next checkpoint
+	bounded bool
+	key     []byte // room for the key of a read
+}
+
+// readCensus calls visit for each bucket that exists for this part, or once with
+// an empty suffix for a table without buckets. Opening a table cannot fail, so
+// an error is kept for its first use.
+func (p *part) readCensus(visit func(suffix []byte, entries int64)) {
+	prefix := p.id.prefix(censusSpace)
+	var c census
+	var damage error
+	err := p.store.base.scan(prefixSpan(prefix), func(key, value []byte) bool {
+		if damage = c.decode(value); damage != nil {
+			return false
+		}
+		if entries, exists := c.count(p.shards); exists {
+			visit(key[len(prefix):], entries)
+		}
+		return true
+	})
+	if err == nil {
+		err = damage
+	}
+	p.err = p.wrap(err)
+}
+
+// readCount returns the entries of a table without buckets. After an error it
+// is negative, so that the table never counts as wholly in memory.
+func (p *part) readCount() (count int64) {
+	p.readCensus(func(_ []byte, entries int64) { count = entries })
+	if p.err != nil {
+		return -1
+	}
+	return count
+}
+
+// within returns the part's iterator, confined to s, or to nothing if s is zero.
+func (p *part) within(s span) (*pebble.Iterator, error) {
+	if p.err != nil {
+		return nil, p.err
+	}
+	if p.iter == nil {
+		iter, err := p.store.base.newIter(span{})
+		if err != nil {
+			return nil, p.wrap(err)
+		}
+		p.iter, p.bounded = iter, false
+	}
+	if p.bounded || s.to != nil {
+		p.iter.SetBounds(s.from, s.to)
+		p.bounded = s.to != nil
+	}
+	return p.iter, nil
+}
+
+// get reads a key from the last checkpoint. The value is valid until the next read.
+func (p *part) get(key []byte) (value []byte, ok bool, err error) {
+	iter, err := p.within(span{})
+	if err != nil {
+		return nil, false, err
+	}
+	value, ok, err = seekExact(iter, key)
+	return value, ok, p.wrap(err)
+}
+
+func (p *part) closeIter() {
+	if p.iter != nil {
+		_ = p.iter.Close() // its error went to the read that met it
+		p.iter = nil
+	}
+}
+
+func (p *part) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("read state table %d.%d: %w", p.id.Group, p.id.Index, err)
+}
+
+// reserve returns s with room for n more elements. It doubles, where append
+// would copy a large slice five times as often.
+func reserve[T any](s []T, n int) []T {
+	if cap(s)-len(s) >= n {
+		return s
+	}
+	return append(make([]T, 0, max(2*len(s), len(s)+n, 8)), s...)
+}

@@ -1,0 +1,215 @@
+package state
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"unsafe"
+)
+
+// Run is a set of writes to a Rows table. Any goroutine can fill and sort one.
+// The zero value is empty.
+type Run struct {
+	writes []write
+	data   []byte
+	sorted bool // and without two writes to one key
+	shared int  // the bytes that all keys start with, once sorted
+}
+
+// write is a key and a value, which lie side by side in Run.data.
+type write struct {
+	abbrev             uint64 // of the key without its shared start, once sorted
+	offset             int
+	keySize, valueSize uint32
+}
+
+const (
+	writeBytes  = int(unsafe.Sizeof(write{}))
+	deletedSize = math.MaxUint32 // the valueSize of a deletion
+
+	minRadixWrites = 96 // fewer are sorted faster by comparison
+)
+
+func (w *write) deleted() bool { return w.valueSize == deletedSize }
+
+// Put writes a value, which is not empty. Of two writes to one key, the later holds.
+func (r *Run) Put(key, value []byte) { r.add(key, value, uint32(len(value))) }
+
+// Delete removes a key.
+func (r *Run) Delete(key []byte) { r.add(key, nil, deletedSize) }
+
+func (r *Run) add(key, value []byte, valueSize uint32) {
+	r.grow(1, len(key)+len(value))
+	r.writes = append(r.writes, write{offset: len(r.data), keySize: uint32(len(key)), valueSize: valueSize})
+	r.data = append(append(r.data, key...), value...)
+	r.sorted = false
+}
+
+func (r *Run) grow(writes, dataBytes int) {
+	r.writes, r.data = reserve(r.writes, writes), reserve(r.data, dataBytes)
+}
+
+func (r *Run) key(w *write) []byte {
+	end := w.offset + int(w.keySize)
+	return r.data[w.offset:end:end]
+}
+
+// value returns nil for a deletion.
+func (r *Run) value(w *write) []byte {
+	if w.deleted() {
+		return nil
+	}
+	start := w.offset + int(w.keySize)
+	end := start + int(w.valueSize)
+	return r.data[start:end:end]
+}
+
+func (r *Run) memoryBytes() int64 { return int64(writeBytes*cap(r.writes) + cap(r.data)) }
+
+// Sort prepares r for Apply, which otherwise does so itself.
+func (r *Run) Sort() {
+	if r.sorted || len(r.writes) == 0 {
+		return
+	}
+	r.shared, r.sorted = r.sortFrom(r.writes, 0), true
+	kept := r.writes[:1]
+	for _, w := range r.writes[1:] {
+		if last := &kept[len(kept)-1]; last.abbrev == w.abbrev && bytes.Equal(r.key(last), r.key(&w)) {
+			*last = w
+		} else {
+			kept = append(kept, w)
+		}
+	}
+	r.writes = kept
+}
+
+// sortFrom stably sorts writes whose keys agree before depth, and returns how
+// far they do agree. It leaves each abbreviated from there.
+func (r *Run) sortFrom(writes []write, depth int) (shared int) {
+	first := r.key(&writes[0])
+	for i := range writes {
+		first = first[:depth+sharedBytes(first[depth:], r.key(&writes[i])[depth:])]
+	}
+	shared = len(first)
+	for i := range writes {
+		writes[i].abbrev = abbreviate(r.key(&writes[i])[shared:])
+	}
+	if slices.IsSortedFunc(writes, r.compare) {
+		return shared
+	}
+	if len(writes) < minRadixWrites {
+		slices.SortFunc(writes, r.compare)
+		return shared
+	}
+	radixSort(writes)
+	for len(writes) > 0 {
+		n, abbrev, shortest := 0, writes[0].abbrev, uint32(math.MaxUint32)
+		for ; n < len(writes) && writes[n].abbrev == abbrev; n++ {
+			shortest = min(shortest, writes[n].keySize)
+		}
+		if ties := writes[:n]; n >= minRadixWrites && int(shortest) >= shared+8 {
+			r.sortFrom(ties, shared+8)
+			for i := range ties {
+				ties[i].abbrev = abbrev
+			}
+		} else if n > 1 {
+			slices.SortFunc(ties, r.compare)
+		}
+		writes = writes[n:]
+	}
+	return shared
+}
+
+// compare orders writes by key, and then as they were made.
+func (r *Run) compare(a, b write) int {
+	switch {
+	case a.abbrev < b.abbrev:
+		return -1
+	case a.abbrev > b.abbrev:
+		return 1
+	}
+	if c := bytes.Compare(r.key(&a), r.key(&b)); c != 0 {
+		return c
+	}
+	if a.offset == b.offset { // the deletion of the empty key takes no room
+		return int(b.valueSize>>31) - int(a.valueSize>>31)
+	}
+	return a.offset - b.offset
+}
+
+// radixSort sorts by abbreviation, with a pass for each byte in which they differ.
+func radixSort(writes []write) {
+	var differ uint64
+	for i := range writes {
+		differ |= writes[i].abbrev ^ writes[0].abbrev
+	}
+	from, to := writes, make([]write, len(writes))
+	for shift := 0; shift < 64; shift += 8 {
+		if byte(differ>>shift) == 0 {
+			continue
+		}
+		var starts [256]int
+		for i := range from {
+			starts[byte(from[i].abbrev>>shift)]++
+		}
+		sum := 0
+		for b, n := range starts {
+			starts[b], sum = sum, sum+n
+		}
+		for i := range from {
+			at := &starts[byte(from[i].abbrev>>shift)]
+			to[*at] = from[i]
+			*at++
+		}
+		from, to = to, from
+	}
+	if &from[0] != &writes[0] {
+		copy(writes, from)
+	}
+}
+
+func sharedBytes(a, b []byte) int {
+	if bytes.HasPrefix(b, a) {
+		return len(a)
+	}
+	n := 0
+	for n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+// search returns the index of the first write at or after key in a sorted run
+// that is not empty, and whether it is to key.
+func (r *Run) search(key []byte) (int, bool) {
+	start := r.key(&r.writes[0])[:r.shared]
+	if !bytes.HasPrefix(key, start) {
+		if bytes.Compare(key, start) < 0 {
+			return 0, false
+		}
+		return len(r.writes), false
+	}
+	abbrev := abbreviate(key[r.shared:])
+	lo, hi := 0, len(r.writes)
+	if abbrev > r.writes[hi-1].abbrev {
+		return hi, false
+	}
+	for lo < hi {
+		mid := (lo + hi) / 2
+		w := &r.writes[mid]
+		before := w.abbrev < abbrev
+		if w.abbrev == abbrev {
+			c := bytes.Compare(r.key(w), key)
+			if c == 0 {
+				return mid, true
+			}
+			before = c < 0
+		}
+		if before {
+			lo = mid + 1
+		} else {
+			hi = mid
+		}
+	}
+	return lo, false
+}
