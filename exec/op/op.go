@@ -13,8 +13,11 @@ package op
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"freshet/planner/plan"
+	"freshet/sql"
 	"freshet/sql/fn"
 	"freshet/sql/types"
 	"freshet/sql/vec"
@@ -74,4 +77,106 @@ type Config struct {
 
 // New returns the operator of a node that is neither a Scan nor an Exchange,
 // which the runner provides.
-func New(c Config) (Operator, error) { panic("pending") }
+func New(c Config) (Operator, error) {
+	switch n := c.Node; {
+	case n.Values != nil:
+		return &values{Config: c}, nil
+	case n.Filter != nil:
+		return newFilter(c)
+	case n.Project != nil:
+		return newProject(c)
+	case n.Union != nil:
+		return union{}, nil
+	case n.Windows != nil:
+		return newWindows(c), nil
+	case n.Combine != nil:
+		return newCombine(c)
+	case n.Aggregate != nil && n.Aggregate.Window == nil:
+		return newAggregate(c)
+	case n.Aggregate != nil:
+		return newWindowAggregate(c)
+	case n.Sort != nil:
+		return newSort(c), nil
+	case n.Series != nil:
+		return newSeries(c)
+	}
+	return nil, errors.New("the plan has a node that no operator runs")
+}
+
+// table returns the state table that the node lists under a name.
+func (c *Config) table(name string) (state.TableID, error) {
+	for i, s := range c.Node.State {
+		if s.Name == name {
+			return c.Tables[i], nil
+		}
+	}
+	return state.TableID{}, fmt.Errorf("the plan lacks the state table %q", name)
+}
+
+// report hands each of the failed rows of in to RowError.
+func (c *Config) report(in *vec.Batch, failed []fn.RowError) error {
+	for _, f := range failed {
+		if err := c.RowError(in, f.Row, f.Err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// interrupted returns an error if the statement should stop.
+func (c *Config) interrupted() error {
+	select {
+	case <-c.Env.Canceled:
+		return sql.Errorf(sql.QueryCanceled, sql.NoPos, "canceling statement due to user request")
+	default:
+		return nil
+	}
+}
+
+// stateless is the EndEpoch of an operator that holds nothing back.
+type stateless struct{}
+
+func (stateless) EndEpoch(Emitter) error { return nil }
+
+// reservation is the most memory that an operator has asked for.
+type reservation int
+
+// cover extends r to at least bytes.
+func (r *reservation) cover(c *Config, bytes int) error {
+	more := bytes - int(*r)
+	if more <= 0 || c.Reserve == nil {
+		return nil
+	}
+	*r = reservation(bytes)
+	return c.Reserve(more)
+}
+
+// flush emits b and empties it.
+func flush(b *vec.Batch, out Emitter) error {
+	err := out(b)
+	b.Reset()
+	return err
+}
+
+// survivors appends to dst the rows below n that are not among failed, which is
+// in row order.
+func survivors(dst []uint32, n int, failed []fn.RowError) []uint32 {
+	for i := range n {
+		if len(failed) > 0 && failed[0].Row == i {
+			failed = failed[1:]
+			continue
+		}
+		dst = append(dst, uint32(i))
+	}
+	return dst
+}
+
+// repeat appends n copies of value.
+func repeat(dst []int64, value int64, n int) []int64 {
+	base := len(dst)
+	dst = slices.Grow(dst, n)[:base+n]
+	for i := base; i < len(dst); i++ {
+		dst[i] = value
+	}
+	return dst
+}

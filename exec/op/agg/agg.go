@@ -1,0 +1,126 @@
+// Package agg holds the aggregate functions. An Accumulator folds rows into
+// many groups at once, each a dense slot in plain slices, and a Set holds one
+// for each call of a plan node.
+//
+// A result depends only on the multiset of live rows: not on their order, on how
+// they were split among partial states, or on rows that came and were retracted.
+//
+// To add a function, implement Accumulator and list it in functions. States are
+// stored under a plan's version, so their encoding changes only with it. They
+// lie under checksums, and the decoders trust them.
+package agg
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// folder keeps one mergeable state for each slot.
+type folder interface {
+	// Grow adds empty slots until there are n.
+	Grow(n int)
+	// Reset removes all slots.
+	Reset()
+	// Clear empties one slot.
+	Clear(slot uint32)
+
+	// Add folds row i of args into slots[i], weights[i] times. A row that does
+	// not count has weight 0, and may hold any value.
+	Add(slots []uint32, args []*vec.Vector, weights []int64)
+
+	// AppendState appends a slot's state, which knows its own end.
+	AppendState(dst []byte, slot uint32) []byte
+	// Merge folds the first state of src into a slot, and returns the rest.
+	Merge(slot uint32, src []byte) (rest []byte)
+
+	// Size returns about how many bytes the slots hold.
+	Size() int
+}
+
+// Accumulator computes one aggregate function for many groups. It never sees a
+// row with a NULL argument. All but min and max accept negative weights.
+type Accumulator interface {
+	folder
+
+	// Results appends the result of each of slots to out, which is empty. Where
+	// one fails, it appends NULL and adds the cause to failed.
+	Results(out *vec.Vector, slots []uint32, failed *[]fn.RowError)
+}
+
+// functions makes the accumulator of a call, or nil if its types have none.
+var functions = map[string]func(plan.AggregateCall) Accumulator{
+	"count":    func(plan.AggregateCall) Accumulator { return &count{} },
+	"sum":      func(c plan.AggregateCall) Accumulator { return newSum(c, false) },
+	"avg":      func(c plan.AggregateCall) Accumulator { return newSum(c, true) },
+	"min":      func(c plan.AggregateCall) Accumulator { return newExtreme(c.Result, true) },
+	"max":      func(c plan.AggregateCall) Accumulator { return newExtreme(c.Result, false) },
+	"bool_and": func(plan.AggregateCall) Accumulator { return &vote{decisive: 0} },
+	"bool_or":  func(plan.AggregateCall) Accumulator { return &vote{decisive: 1} },
+}
+
+func newAccumulator(call plan.AggregateCall) (Accumulator, error) {
+	if build := functions[call.Func]; build != nil && (!call.Distinct || len(call.Args) == 1) {
+		if a := build(call); a != nil {
+			return a, nil
+		}
+	}
+	return nil, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "aggregate function %s over %v is not supported", call.Func, call.ArgTypes).
+		WithHint("Cast the argument to another type, or use another function.")
+}
+
+func newSum(call plan.AggregateCall, mean bool) Accumulator {
+	switch arg := call.ArgTypes[0]; arg.Kind() {
+	case types.KindInt:
+		return &intSum{mean: mean}
+	case types.KindFloat:
+		return &floatSum{mean: mean}
+	case types.KindDecimal:
+		return &decimalSum{mean: mean}
+	case types.KindSpan:
+		return &spanSum{mean: mean}
+	}
+	return nil
+}
+
+// cells is one value for each slot. The zero value of T is the empty state.
+type cells[T any] struct{ of []T }
+
+func (c *cells[T]) Grow(n int) {
+	if old := len(c.of); n > old {
+		c.of = slices.Grow(c.of, n-old)[:n]
+		clear(c.of[old:])
+	}
+}
+
+func (c *cells[T]) Reset() { c.of = c.of[:0] }
+
+func (c *cells[T]) Clear(slot uint32) {
+	var empty T
+	c.of[slot] = empty
+}
+
+// fail appends the NULL of a result that err prevents.
+func fail(out *vec.Vector, failed *[]fn.RowError, err error) {
+	*failed = append(*failed, fn.RowError{Row: out.Len(), Err: err})
+	out.AppendNull()
+}
+
+func takeVarint(src []byte) (int64, []byte) {
+	value, n := binary.Varint(src)
+	return value, src[n:]
+}
+
+func appendBytes(dst, value []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
+}
+
+func takeBytes(src []byte) (value, rest []byte) {
+	size, n := binary.Uvarint(src)
+	return src[n:][:size], src[n:][size:]
+}

@@ -1,0 +1,63 @@
+package op
+
+import (
+	"freshet/exec/op/agg"
+	"freshet/planner/plan"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+// aggregate emits one row for each group that has rows, and always one if there
+// are no group columns. It merges an epoch's partial results in memory and
+// applies them at its end, so a group is read, written and revised once per
+// epoch. It stores one state per group, which the group's last retraction frees.
+type aggregate struct {
+	Config
+	table    *state.Keyed
+	changes  groups
+	reviser  *reviser
+	key      []byte
+	reserved reservation
+}
+
+func newAggregate(c Config) (Operator, error) {
+	id, err := c.table(plan.GroupsTable)
+	if err != nil {
+		return nil, err
+	}
+	a := &aggregate{Config: c, table: c.Store.Keyed(id, c.Owner)}
+	if a.changes.states, err = agg.NewPartial(&c.Node.Aggregate.Combine, groupTypes(c.Node)); err != nil {
+		return nil, err
+	}
+	a.reviser, err = newReviser(c)
+	return a, err
+}
+
+func groupTypes(n *plan.Node) []types.Type { return n.Types()[:len(n.Aggregate.Group)] }
+
+func (a *aggregate) Push(_ int, in *vec.Batch, _ Emitter) error {
+	key, partials := in.Cols[:len(in.Cols)-1], in.Cols[len(in.Cols)-1]
+	for i := range in.Len() {
+		a.key = vec.AppendKey(a.key[:0], key, i)
+		slot, _ := a.changes.slot(a.key)
+		a.changes.states.Merge(slot, partials.Bytes(i))
+	}
+	return a.reserved.cover(&a.Config, a.changes.size())
+}
+
+func (a *aggregate) EndEpoch(out Emitter) error {
+	if a.Epoch.First && a.reviser.global && state.WorkerOf(state.ShardOf(nil), a.Owner.Workers) == a.Owner.Worker {
+		a.changes.slot(nil)
+	}
+	if a.changes.keys.Len() == 0 {
+		return nil
+	}
+	for slot := range uint32(a.changes.keys.Len()) {
+		if err := a.reviser.apply(a.table, &a.changes, slot, out); err != nil {
+			return err
+		}
+	}
+	a.changes.reset()
+	return a.reviser.flush(out)
+}

@@ -1,0 +1,154 @@
+package op
+
+import (
+	"slices"
+
+	"freshet/exec/op/agg"
+	"freshet/planner/plan"
+	"freshet/sql/vec"
+)
+
+const (
+	// A combiner emits what it holds at either bound, so that its table stays in
+	// the processor's cache.
+	maxCombinedGroups = 1 << 15
+	maxCombinedBytes  = 8 << 20
+
+	// If a table filled up from fewer rows than this, hashing cost more than it
+	// saved. The next bypassRows rows each become a partial result of their own.
+	minCombinedRows = maxCombinedGroups * 5 / 4
+	bypassRows      = 16 * maxCombinedGroups
+)
+
+// combine folds rows into partial results. Merged by group and pane, its output
+// equals its input so merged. It keeps nothing between epochs.
+type combine struct {
+	Config
+	spec    *plan.Combine
+	grid    grid
+	grouper grouper
+	states  *agg.Set
+	keys    *vec.Batch // the group columns of each slot, then its pane
+	folded  int        // rows since the last flush
+	bypass  int        // rows still to pass without grouping
+
+	batch        *vec.Batch
+	inWindows    *vec.Batch
+	cols         []*vec.Vector
+	panes        vec.Vector
+	slots, first []uint32
+}
+
+func newCombine(c Config) (Operator, error) {
+	spec, columns := c.Node.Combine, c.Node.Types()
+	key := columns[:len(spec.Group)]
+	states, err := agg.NewPartial(spec, key)
+	if err != nil {
+		return nil, err
+	}
+	o := &combine{
+		Config: c, spec: spec, states: states, grouper: newGrouper(key, spec.Window != nil),
+		keys: vec.NewBatch(columns[:len(columns)-1]), batch: vec.NewBatch(columns),
+	}
+	if spec.Window != nil {
+		o.grid, o.inWindows = newGrid(spec.Window), vec.NewBatch(c.Inputs[0].Types())
+	}
+	return o, nil
+}
+
+func (c *combine) Push(_ int, in *vec.Batch, out Emitter) (err error) {
+	if c.spec.Window != nil {
+		if in, err = c.assignPanes(in); err != nil || in.Len() == 0 {
+			return err
+		}
+	}
+	c.fold(in)
+	switch {
+	case c.bypass > 0:
+		c.bypass -= in.Len()
+	case c.keys.Len() >= maxCombinedGroups:
+		if c.folded < minCombinedRows {
+			c.bypass = bypassRows
+		}
+	case c.keys.Size()+c.states.Size() < maxCombinedBytes:
+		return nil
+	}
+	return c.EndEpoch(out)
+}
+
+// assignPanes returns the rows of in that lie in a window, and sets c.panes.
+func (c *combine) assignPanes(in *vec.Batch) (*vec.Batch, error) {
+	times, g := in.Cols[c.spec.Window.TimeColumn], c.grid
+	panes, rows := c.panes.Ints[:0], c.first[:0]
+	var pane, length int64 // of the last row, as the next is likely to share it
+	for i, t := range times.Ints {
+		switch {
+		case times.IsNull(i):
+			continue
+		case !g.fits(t):
+			if err := c.RowError(in, i, errWindowRange); err != nil {
+				return nil, err
+			}
+			continue
+		case t < pane || t >= pane+length:
+			phase := g.phase(t)
+			if phase >= g.size {
+				continue
+			}
+			pane, length = t-phase%g.pane, g.pane
+		}
+		panes, rows = append(panes, pane), append(rows, uint32(i))
+	}
+	c.panes.Ints, c.first = panes, rows
+	if len(rows) == in.Len() {
+		return in, nil
+	}
+	c.inWindows.Reset()
+	c.inWindows.Gather(in, rows)
+	return c.inWindows, nil
+}
+
+func (c *combine) fold(in *vec.Batch) {
+	c.cols = in.Pick(c.cols[:0], c.spec.Group)
+	c.slots = slices.Grow(c.slots[:0], in.Len())[:in.Len()]
+	if c.bypass > 0 {
+		for i := range c.slots {
+			c.slots[i] = uint32(i)
+		}
+		c.first = append(c.first[:0], c.slots...)
+	} else {
+		c.first = c.grouper.assign(c.cols, c.panes.Ints, c.slots, c.first[:0])
+	}
+	if c.spec.Window != nil {
+		c.cols = append(c.cols, &c.panes)
+	}
+	c.keys.Gather(&vec.Batch{Cols: c.cols, Weights: in.Weights}, c.first)
+	c.states.Grow(c.keys.Len())
+	c.states.Add(c.slots, in)
+	c.folded += in.Len()
+}
+
+func (c *combine) EndEpoch(out Emitter) error {
+	groups, partials := c.keys.Len(), c.batch.Cols[len(c.keys.Cols)]
+	if groups == 0 {
+		return nil
+	}
+	for from, to := 0, 0; from < groups; from = to {
+		for ; to < min(groups, from+vec.BatchRows) && len(partials.Data) < vec.BatchBytes; to++ {
+			partials.Data = c.states.AppendState(partials.Data, uint32(to))
+			partials.EndValue()
+		}
+		for i, v := range c.keys.Cols {
+			c.batch.Cols[i].AppendRange(v, from, to)
+		}
+		c.batch.Weights = repeat(c.batch.Weights, 1, to-from)
+		if err := flush(c.batch, out); err != nil {
+			return err
+		}
+	}
+	c.grouper.reset()
+	c.states.Reset()
+	c.keys.Reset()
+	c.folded = 0
+	return nil
+}

@@ -1,0 +1,96 @@
+package op
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+const paneBytes = 8
+
+// paneChanges merges the partial results of one epoch by pane and group.
+type paneChanges struct {
+	groups                    // under the pane's start, then the group's key
+	slots  map[int64][]uint32 // of each pane
+	panes  []int64            // the keys of slots, in order once sorted
+	buf    []byte
+}
+
+func (c *paneChanges) add(in *vec.Batch) {
+	n := len(in.Cols) - 2
+	key, partials := in.Cols[:n], in.Cols[n+1]
+	for i, pane := range in.Cols[n].Ints {
+		c.buf = vec.AppendKey(binary.LittleEndian.AppendUint64(c.buf[:0], uint64(pane)), key, i)
+		slot, added := c.slot(c.buf)
+		if added {
+			known := c.slots[pane]
+			if known == nil {
+				c.panes = append(c.panes, pane)
+			}
+			c.slots[pane] = append(known, slot)
+		}
+		c.states.Merge(slot, partials.Bytes(i))
+	}
+}
+
+func (c *paneChanges) reset() {
+	c.groups.reset()
+	clear(c.slots)
+	c.panes = c.panes[:0]
+}
+
+func (c *paneChanges) key(slot uint32) []byte { return c.keys.Key(slot)[paneBytes:] }
+
+func (c *paneChanges) next(from int64) (int64, bool, error) {
+	if i, _ := slices.BinarySearch(c.panes, from); i < len(c.panes) {
+		return c.panes[i], true, nil
+	}
+	return 0, false, nil
+}
+
+func (c *paneChanges) scan(pane int64, visit func(key, state []byte) error) error {
+	for _, slot := range c.slots[pane] {
+		c.buf = c.states.AppendState(c.buf[:0], slot)
+		if err := visit(c.key(slot), c.buf); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addTo merges the changes into a table of panes.
+func (c *paneChanges) addTo(table *state.Buckets) error {
+	for _, pane := range c.panes {
+		bucket, err := table.Bucket(pane)
+		if err != nil {
+			return err
+		}
+		for _, slot := range c.slots[pane] {
+			entry, err := bucket.Find(c.key(slot))
+			if err != nil {
+				return err
+			}
+			if old, ok := bucket.Value(entry); ok {
+				c.states.Merge(slot, old)
+			}
+			c.buf = c.states.AppendState(c.buf[:0], slot)
+			bucket.Set(entry, c.buf)
+		}
+	}
+	return nil
+}
+
+// storedPanes is a table of panes as a paneSource.
+type storedPanes struct{ table *state.Buckets }
+
+func (p storedPanes) next(from int64) (int64, bool, error) { return p.table.Next(from) }
+
+func (p storedPanes) scan(pane int64, visit func(key, state []byte) error) error {
+	bucket, err := p.table.Bucket(pane)
+	if err != nil {
+		return err
+	}
+	return bucket.Scan(visit)
+}

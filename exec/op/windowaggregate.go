@@ -1,0 +1,180 @@
+package op
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"freshet/exec/op/agg"
+	"freshet/planner/plan"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+// windowAggregate is what the two aggregates over windows share. Both emit one
+// row for each window and group that has rows, and the watermark frees their state.
+type windowAggregate struct {
+	Config
+	table    *state.Buckets
+	changes  *paneChanges
+	slider   *slider
+	reserved reservation
+}
+
+func newWindowAggregate(c Config) (Operator, error) {
+	spec := c.Node.Aggregate
+	name := spec.Tables()[0]
+	id, err := c.table(name)
+	if err != nil {
+		return nil, err
+	}
+	w := windowAggregate{Config: c, table: c.Store.Buckets(id, c.Owner), changes: &paneChanges{slots: map[int64][]uint32{}}}
+	if w.changes.states, err = agg.NewPartial(&spec.Combine, groupTypes(c.Node)); err != nil {
+		return nil, err
+	}
+	if name == plan.PanesTable {
+		w.slider, err = newSlider(c, storedPanes{w.table}, agg.NewTotal)
+		return &paneAggregate{w, newResults(c)}, err
+	}
+	if w.slider, err = newSlider(c, w.changes, agg.NewPartial); err != nil {
+		return nil, err
+	}
+	reviser, err := newReviser(c)
+	return &openAggregate{w, reviser}, err
+}
+
+func (w *windowAggregate) Push(_ int, in *vec.Batch, _ Emitter) error {
+	w.changes.add(in)
+	return w.reserve()
+}
+
+func (w *windowAggregate) reserve() error {
+	return w.reserved.cover(&w.Config, w.changes.size()+w.slider.size())
+}
+
+// watermarks returns that of the pane column before and after this epoch.
+func (w *windowAggregate) watermarks() (before, after int64) {
+	column := len(w.Node.Aggregate.Group)
+	return int64(w.Epoch.Before[0][column]), int64(w.Epoch.After[0][column])
+}
+
+// paneAggregate emits a window once, when the watermark reaches its end. It
+// stores one state per pane and group, until the pane's last window closes.
+type paneAggregate struct {
+	windowAggregate
+	results *results
+}
+
+func (p *paneAggregate) EndEpoch(out Emitter) error {
+	if len(p.changes.panes) > 0 {
+		if err := p.changes.addTo(p.table); err != nil {
+			return err
+		}
+		p.changes.reset()
+	}
+	before, after := p.watermarks()
+	if after == before {
+		return nil
+	}
+	needed, err := p.slider.each(before, after, func(start int64) error { return p.emit(start, out) })
+	if err != nil || needed == math.MinInt64 {
+		return err
+	}
+	return p.table.DropBefore(needed)
+}
+
+func (p *paneAggregate) emit(start int64, out Emitter) error {
+	if err := cmp.Or(p.interrupted(), p.reserve()); err != nil {
+		return err
+	}
+	window := &p.slider.window
+	for slots := range slices.Chunk(p.slider.live, min(vec.BatchRows, 1+vec.BatchBytes/p.slider.widest)) {
+		p.results.compute(window.states, window.keys.Key, slots, start, 1)
+		if err := p.results.emit(nil, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openAggregate stores one state per open window and group, which provisional
+// rows and DISTINCT need. It slides over the epoch's changes alone, so it visits
+// each window and group that they touch once, and no other.
+type openAggregate struct {
+	windowAggregate
+	reviser *reviser
+}
+
+func (o *openAggregate) EndEpoch(out Emitter) error {
+	before, after := o.watermarks()
+	if len(o.changes.panes) > 0 {
+		slices.Sort(o.changes.panes)
+		if _, err := o.slider.each(before, math.MaxInt64, func(start int64) error { return o.revise(start, after, out) }); err != nil {
+			return err
+		}
+		o.changes.reset()
+	}
+	return o.closeThrough(after, out)
+}
+
+// revise applies the slider's window. It closes what it can as it goes, so that
+// an epoch that spans many windows does not hold them all.
+func (o *openAggregate) revise(start, watermark int64, out Emitter) error {
+	if err := cmp.Or(o.interrupted(), o.reserve()); err != nil {
+		return err
+	}
+	bucket, err := o.table.Bucket(start)
+	if err != nil {
+		return err
+	}
+	o.reviser.enter(start)
+	for _, slot := range o.slider.live {
+		if err := o.reviser.apply(bucket, &o.slider.window, slot, out); err != nil {
+			return err
+		}
+	}
+	if err := o.reviser.flush(out); err != nil {
+		return err
+	}
+	return o.closeThrough(min(watermark, start+o.slider.grid.size), out)
+}
+
+// closeThrough finishes and frees the windows that end no later than watermark.
+func (o *openAggregate) closeThrough(watermark int64, out Emitter) error {
+	from := int64(math.MinInt64)
+	for {
+		start, ok, err := o.table.Next(from)
+		switch {
+		case err != nil:
+			return err
+		case ok && start+o.slider.grid.size <= watermark:
+		case from == math.MinInt64:
+			return nil
+		default:
+			return o.table.DropBefore(from)
+		}
+		if err := o.finish(start, out); err != nil {
+			return err
+		}
+		from = start + 1
+	}
+}
+
+// finish emits a window if it has waited, and frees its values.
+func (o *openAggregate) finish(start int64, out Emitter) error {
+	r := o.reviser
+	if !keepsValues(o.Node.Aggregate) { // then its rows were provisional
+		return nil
+	}
+	r.enter(start)
+	err := storedPanes{o.table}.scan(start, func(key, stored []byte) error {
+		if err := r.applier.Forget(key, r.scope); err != nil || !r.silent {
+			return err
+		}
+		return r.reveal(key, stored, out)
+	})
+	if err != nil {
+		return err
+	}
+	return r.flush(out)
+}
