@@ -1,0 +1,205 @@
+package session
+
+import (
+	"context"
+
+	"freshet/exec"
+	"freshet/planner"
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/catalog"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// run is one execution of a statement.
+type run struct {
+	prepared *Prepared
+	params   []*vec.Vector
+	last     func() bool // see Session.Execute
+	emit     func(*vec.Batch) error
+	idle     func() error
+}
+
+// runToEnd runs a statement, and commits if it ends an implicit transaction that wrote.
+func (s *Session) runToEnd(ctx context.Context, r run) (Tag, error) {
+	before := s.txn.writes
+	tag, err := s.dispatch(ctx, r)
+	if err != nil || s.txn.block || s.txn.writes == 0 || !r.last() {
+		return tag, err
+	}
+	rejected, err := s.commitWrites(ctx)
+	if before == 0 { // else the rejected rows may be another statement's
+		tag.Rows -= rejected
+	}
+	return tag, err
+}
+
+func (s *Session) dispatch(ctx context.Context, r run) (Tag, error) {
+	switch st := r.prepared.statement.(type) {
+	case nil:
+		return Tag{}, nil
+	case *ast.Begin:
+		return s.beginBlock(st)
+	case *ast.Commit:
+		return s.endBlock(ctx, "COMMIT", st.Chain)
+	case *ast.Rollback:
+		return s.endBlock(ctx, "ROLLBACK", st.Chain)
+	case *ast.Savepoint, *ast.Release, *ast.RollbackTo:
+		return Tag{}, sql.Errorf(sql.FeatureNotSupported, st.Position(), "savepoints are not supported yet").
+			WithHint("Roll the whole transaction back and run it again.")
+	case *ast.SetTransaction:
+		return Tag{Command: "SET"}, s.setTransaction(st)
+	case *ast.Set:
+		return Tag{Command: "SET"}, s.set(st)
+	case *ast.Reset:
+		return Tag{Command: "RESET"}, s.reset(st)
+	case *ast.Show:
+		return Tag{Command: "SHOW"}, s.show(st, r.emit)
+	case *ast.Discard:
+		return Tag{Command: "DISCARD " + st.What}, s.discard(st)
+	case *ast.Unlisten: // no session listens, so there is nothing to stop
+		return Tag{Command: "UNLISTEN"}, nil
+	case *ast.Prepare:
+		return Tag{Command: "PREPARE"}, s.prepareStatement(st)
+	case *ast.Execute:
+		return s.executeStatement(ctx, st, r)
+	case *ast.Deallocate:
+		return s.deallocate(st)
+	case *ast.Declare:
+		return Tag{Command: "DECLARE CURSOR"}, s.declare(ctx, st, r)
+	case *ast.Fetch:
+		return s.fetch(ctx, st, r)
+	case *ast.Close:
+		return s.closeCursor(st)
+	case *ast.Copy:
+		return s.copy(ctx, st, r)
+	case *ast.Flush:
+		return Tag{Command: "FLUSH"}, s.engine.Flush(ctx, nil)
+	case *ast.Refresh:
+		return Tag{Command: "REFRESH MATERIALIZED VIEW"}, s.refreshView(ctx, st.View)
+	case *ast.Checkpoint:
+		return Tag{Command: "CHECKPOINT"}, s.checkpoint(ctx, st)
+	}
+	return s.planAndRun(ctx, r)
+}
+
+func (s *Session) planAndRun(ctx context.Context, r run) (tag Tag, err error) {
+	planned := r.prepared.planned
+	if planned == nil {
+		if planned, err = s.planOnce(r.prepared.statement, r.prepared.Params); err != nil {
+			return Tag{}, err
+		}
+	}
+	tag.Command = commandOf(r.prepared.statement)
+	tag.Rows, err = s.runPlan(ctx, planned, r)
+	return tag, err
+}
+
+// planOnce plans a statement whose parameters were not inferred when it was prepared.
+func (s *Session) planOnce(statement ast.Statement, params []types.Type) (*planner.Planned, error) {
+	planned, err := s.planKey().plan(statement, params)
+	if err != nil {
+		return nil, err
+	}
+	for i, t := range planned.Params {
+		if i >= len(params) || t != params[i] {
+			return nil, sql.Errorf(sql.UndefinedParameter, statement.Position(), "there is no parameter $%d", i+1)
+		}
+	}
+	return planned, nil
+}
+
+// call prepares the engine's view of a statement, and sends the plan's notices.
+func (s *Session) call(planned *planner.Planned, params []*vec.Vector) exec.Call {
+	for _, n := range planned.Notices {
+		s.notice(n)
+	}
+	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, Params: params, Setting: s.setting}
+	return exec.Call{Env: env, Notice: s.notice}
+}
+
+// runPlan returns the number of rows that the plan wrote, or else returned.
+func (s *Session) runPlan(ctx context.Context, planned *planner.Planned, r run) (rows int64, err error) {
+	call := s.call(planned, r.params)
+	call.Emit = func(b *vec.Batch) error {
+		rows += int64(b.Len())
+		return r.emit(b)
+	}
+	switch p := planned.Statement.(type) {
+	case *plan.Query:
+		err = s.engineTxn().Query(ctx, p, call)
+	case *plan.Subscribe:
+		err = s.engine.Subscribe(ctx, p, call, r.idle)
+	case *plan.Write:
+		return s.write(ctx, p, call, r.last)
+	default:
+		err = s.define(ctx, p, call, commandOf(r.prepared.statement))
+	}
+	return rows, err
+}
+
+func (s *Session) write(ctx context.Context, w *plan.Write, call exec.Call, last func() bool) (int64, error) {
+	if err := s.requireWritable(string(w.Kind)); err != nil {
+		return 0, err
+	}
+	if s.txn.unconstrained() && last() {
+		return s.engine.WriteAlone(ctx, w, call)
+	}
+	s.txn.writes++
+	return s.engineTxn().Write(ctx, w, call)
+}
+
+func (s *Session) define(ctx context.Context, p plan.Statement, call exec.Call, command string) error {
+	if err := s.requireWritable(command); err != nil {
+		return err
+	}
+	if err := s.engine.Define(ctx, p, call); err != nil {
+		return err
+	}
+	s.txn.defined = true
+	return nil
+}
+
+func (s *Session) refreshView(ctx context.Context, name ast.Name) error {
+	schema := name.Schema
+	if schema == "" {
+		schema = catalog.PublicSchema
+	}
+	view := s.engine.Catalog().Lookup(schema, name.Name)
+	if view == nil {
+		return sql.Errorf(sql.UndefinedTable, name.Pos, "relation %q does not exist", name.String())
+	}
+	if view.Kind != catalog.MaterializedView {
+		return sql.Errorf(sql.WrongObjectType, name.Pos, "%q is not a materialized view", name.String())
+	}
+	return s.engine.Flush(ctx, view)
+}
+
+func (s *Session) checkpoint(ctx context.Context, st *ast.Checkpoint) error {
+	if st.Name != "" {
+		return sql.Errorf(sql.FeatureNotSupported, st.Position(), "named checkpoints are not supported yet").
+			WithHint("Run CHECKPOINT without a name.")
+	}
+	return s.engine.Checkpoint(ctx)
+}
+
+// discard runs DISCARD. There are no sequences or temporary tables to drop.
+func (s *Session) discard(st *ast.Discard) error {
+	switch st.What {
+	case "ALL":
+		if s.inBlock() {
+			return sql.Errorf(sql.ActiveSQLTransaction, sql.NoPos, "DISCARD ALL cannot run inside a transaction block")
+		}
+		s.closePortals(func(*Portal) bool { return true })
+		s.resetAll()
+		clear(s.prepared)
+	case "PLANS":
+		for _, p := range s.prepared {
+			p.plannedFor = planKey{}
+		}
+	}
+	return nil
+}

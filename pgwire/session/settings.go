@@ -1,0 +1,116 @@
+package session
+
+import (
+	"strconv"
+	"strings"
+
+	"freshet/pgwire/setting"
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// setting answers SHOW, and the functions that ask about the session.
+func (s *Session) setting(name string) (string, bool) {
+	switch name {
+	case setting.TransactionIsolation:
+		return s.txn.isolation, true
+	case setting.TransactionReadOnly:
+		return setting.OnOff(s.txn.readOnly), true
+	case "current_user":
+		return s.login.User, true
+	case "current_database":
+		return s.login.Database, true
+	case "backend_pid":
+		return strconv.FormatUint(uint64(s.login.ProcessID), 10), true
+	}
+	return s.settings.Get(name)
+}
+
+func (s *Session) set(st *ast.Set) error {
+	name := st.Name.Name
+	definition, err := setting.Lookup(name)
+	if err != nil {
+		return err
+	}
+	if len(st.Values) > 1 && !definition.List {
+		return sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "SET %s takes only one argument", name)
+	}
+	if st.Local && !s.inBlock() {
+		s.warn(sql.NoActiveSQLTransaction, onlyInBlock("SET LOCAL").Message)
+	}
+	text := strings.Join(st.Values, ", ")
+	if st.Values == nil {
+		text, _ = s.initial.Get(name)
+	}
+	return s.assign(name, text, st.Local)
+}
+
+func (s *Session) reset(st *ast.Reset) error {
+	if st.All {
+		s.resetAll()
+		return nil
+	}
+	return s.set(&ast.Set{Name: st.Name})
+}
+
+func (s *Session) resetAll() { s.settings, s.txn.onCommit = s.initial, s.initial }
+
+func (s *Session) assign(name, text string, local bool) error {
+	if name == setting.TransactionIsolation || name == setting.TransactionReadOnly {
+		return s.setTransactionMode(name, text)
+	}
+	next, err := s.settings.With(name, text)
+	if err != nil {
+		return err
+	}
+	if !local {
+		lasting := next
+		if s.txn.onCommit != s.settings {
+			if lasting, err = s.txn.onCommit.With(name, text); err != nil {
+				return err
+			}
+		}
+		s.txn.onCommit = lasting
+	}
+	s.settings = next
+	return nil
+}
+
+func showColumns(st *ast.Show) ([]plan.Column, error) {
+	text := types.Of(types.Text)
+	if st.All {
+		return []plan.Column{{Name: "name", Type: text}, {Name: "setting", Type: text}, {Name: "description", Type: text}}, nil
+	}
+	definition, err := setting.Lookup(st.Name.Name)
+	return []plan.Column{{Name: definition.Name, Type: text}}, err
+}
+
+func (s *Session) show(st *ast.Show, emit func(*vec.Batch) error) error {
+	if !st.All {
+		value, ok := s.setting(st.Name.Name)
+		if !ok {
+			return setting.Unrecognized(st.Name.Name)
+		}
+		return emit(textRow(value))
+	}
+	for _, d := range setting.Definitions {
+		value, _ := s.setting(strings.ToLower(d.Name))
+		if err := emit(textRow(d.Name, value, d.Doc)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func textRow(values ...string) *vec.Batch {
+	b := &vec.Batch{Weights: []int64{1}}
+	for _, value := range values {
+		column := vec.New(types.Of(types.Text))
+		column.AppendString(value)
+		b.Cols = append(b.Cols, column)
+	}
+	return b
+}
