@@ -1,23 +1,141 @@
 package expr
 
 import (
+	"slices"
+
+	"freshet/sql"
 	"freshet/sql/fn"
 	"freshet/sql/types"
+	"freshet/sql/vec"
 )
 
 // Cast returns e converted to type to and fitted to its modifier. It fails with
 // 42846 if the context allows no such cast. A constant or parameter of type
 // unknown converts to anything: the constant by a cast from text, which Fold
 // turns into a value, and the parameter by taking the type.
-func Cast(e *Expr, to types.Type, context fn.CastContext) (*Expr, error) { panic("pending") }
+func Cast(e *Expr, to types.Type, context fn.CastContext) (*Expr, error) {
+	from, base := e.Type, to.Unsized()
+	switch {
+	case from == to:
+		return e, nil
+	case from.Is(types.Unknown):
+		e = castUnknown(e, base)
+	case from.Unsized() != base:
+		f := fn.FindCast(from, base, context)
+		if f == nil {
+			return nil, sql.Errorf(sql.CannotCoerce, sql.NoPos, "cannot cast type %s to %s", from.Unsized(), base)
+		}
+		e = apply(f, base, e)
+	}
+	if e.Type == to {
+		return e, nil
+	}
+	fit := fn.FindFit(to, context)
+	if fit == nil {
+		return nil, sql.Errorf(sql.SyntaxError, sql.NoPos, "type modifier is not allowed for type %q", base)
+	}
+	return apply(fit, to, e), nil
+}
+
+func castUnknown(e *Expr, to types.Type) *Expr {
+	text := types.Of(types.Text)
+	switch {
+	case e.Op == OpParam || e.IsNull() || e.Op == OpConstant && to == text:
+		typed := *e
+		typed.Type = to
+		return &typed
+	case to == text:
+		return apply(fn.FindFit(text, fn.Explicit), to, e)
+	}
+	return apply(fn.FindCast(text, to, fn.Explicit), to, e)
+}
+
+func apply(f *fn.Function, result types.Type, args ...*Expr) *Expr {
+	return &Expr{Op: OpCall, Type: result, Func: f.ID(), Args: args}
+}
 
 // Call resolves a function or operator and casts its arguments. Besides
 // PostgreSQL's names it knows "not", "is null", "is not null", "is true",
 // "is false", "is distinct from", "nullif", "greatest", "least", "array" (the
 // constructor), "subscript" (array, index) and "slice" (array, low, high).
-func Call(name string, args ...*Expr) (*Expr, error) { panic("pending") }
+func Call(name string, args ...*Expr) (*Expr, error) {
+	argTypes := make([]types.Type, len(args))
+	for i, a := range args {
+		argTypes[i] = a.Type
+	}
+	if err := checkConstruct(name, argTypes); err != nil {
+		return nil, err
+	}
+	r, err := fn.Resolve(name, argTypes)
+	if err != nil {
+		return nil, err
+	}
+	args = slices.Clone(args)
+	for i, want := range r.ArgTypes {
+		if args[i].Type.Unsized() == want {
+			continue
+		}
+		if args[i], err = Cast(args[i], want, fn.Implicit); err != nil {
+			return nil, err
+		}
+	}
+	return apply(r.Function, r.ResultType, args...), nil
+}
+
+// checkConstruct gives the errors of the calls that are syntax in PostgreSQL.
+func checkConstruct(name string, args []types.Type) (err error) {
+	switch name {
+	case "array":
+		_, err = fn.CommonType("ARRAY", args)
+	case "nullif":
+		_, err = fn.Resolve("=", args)
+	case "greatest", "least":
+		var common types.Type
+		if common, err = fn.CommonType(name, args); err == nil {
+			_, err = fn.Resolve("<", []types.Type{common, common})
+		}
+	}
+	return err
+}
 
 // Fold replaces each part of e that reads no column or parameter, and calls
 // only immutable or zoned functions, by its value. A part that fails stays,
 // unless it is the cast of an untyped literal: that error is returned.
-func Fold(e *Expr, env *fn.Env) (*Expr, error) { panic("pending") }
+func Fold(e *Expr, env *fn.Env) (*Expr, error) {
+	var badLiteral error
+	closed := map[*Expr]bool{} // the parts that could be folded but fail
+	varies := func(a *Expr) bool { return a.Op != OpConstant && !closed[a] }
+	folded := Rewrite(e, func(n *Expr) *Expr {
+		f := n.Function()
+		if n.Op == OpColumn || n.Op == OpParam || n.Op == OpConstant ||
+			f != nil && f.Volatility > fn.Zoned || slices.ContainsFunc(n.Args, varies) {
+			return n
+		}
+		value, err := Eval(n, env)
+		if err == nil {
+			return &Expr{Op: OpConstant, Type: n.Type, Value: value.AppendValue(nil, 0)}
+		}
+		if badLiteral == nil && n.Name() == fn.CastName && n.Args[0].Type.Is(types.Unknown) {
+			badLiteral = err
+		}
+		closed[n] = true
+		return n
+	})
+	if badLiteral != nil {
+		return nil, badLiteral
+	}
+	return folded, nil
+}
+
+// Eval returns the value of an expression that reads no column, as one row.
+func Eval(e *Expr, env *fn.Env) (*vec.Vector, error) {
+	p, err := Compile([]*Expr{e}, env)
+	if err != nil {
+		return nil, err
+	}
+	values, failures := p.Run(&vec.Batch{Weights: []int64{1}})
+	if len(failures) > 0 {
+		return nil, failures[0].Err
+	}
+	return values[0], nil
+}

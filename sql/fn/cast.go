@@ -22,14 +22,7 @@ const (
 // FindCast returns the function that converts between two different types,
 // modifiers aside, or nil if the context allows none.
 func FindCast(from, to types.Type, context CastContext) *Function {
-	from, to = from.Unsized(), to.Unsized()
-	if entry, ok := casts[castKey{from, to}]; ok {
-		if entry.context > context {
-			return nil
-		}
-		return entry.Function
-	}
-	if entry, ok := textCasts[castKey{from, to}]; ok && entry.context <= context {
+	if entry, ok := casts[castKey{from.Unsized(), to.Unsized()}]; ok && entry.context <= context {
 		return entry.Function
 	}
 	return nil
@@ -45,10 +38,10 @@ type castKey struct{ from, to types.Type }
 type castEntry struct {
 	*Function
 	context CastContext
+	viaText bool
 }
 
-// A cast goes through the text form only if the types have no other.
-var casts, textCasts = map[castKey]castEntry{}, map[castKey]castEntry{}
+var casts = map[castKey]castEntry{}
 
 // cast describes a conversion between two base types without modifiers.
 func cast(from, to types.Type, kernel Kernel) Function {
@@ -63,10 +56,28 @@ func cast(from, to types.Type, kernel Kernel) Function {
 // modifier, which exist for every type.
 func registerCast(context CastContext, functions ...Function) {
 	for _, f := range functions {
-		for _, g := range []Function{f, overElements(f)} {
-			casts[castKey{g.Args[0], g.Result}] = castEntry{registerID(g), context}
-		}
+		addCast(f, context, false)
+		addCast(overElements(f), context, false)
 	}
+}
+
+// addCast keeps a cast through the text form only if the types have no other,
+// whichever is added first.
+func addCast(f Function, context CastContext, viaText bool) {
+	key := castKey{f.Args[0], f.Result}
+	if old, ok := casts[key]; ok && viaText {
+		return
+	} else if old.viaText {
+		delete(byID, old.ID())
+	}
+	casts[key] = castEntry{registerID(f), context, viaText}
+}
+
+// relabel describes a cast that changes nothing but the type.
+func relabel(from, to types.Type) Function {
+	f := cast(from, to, identity).total()
+	f.Relabels = true
+	return f
 }
 
 // overElements lifts a strict function of one argument to arrays.

@@ -24,6 +24,7 @@ type Function struct {
 	// argument is, whatever its kernel writes or reports for that row.
 	SeesNulls  bool
 	Total      bool // no arguments make it fail
+	Relabels   bool // a cast whose result is its argument under another type
 	Volatility Volatility
 	Doc        string // one sentence for the reference page
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"freshet/sql"
+	"freshet/sql/form"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
@@ -34,8 +35,7 @@ type value interface{ fixed | []byte }
 var errNull = errors.New("NULL result")
 
 // ErrTooLarge refuses a result past vec.MaxValueBytes or vec.MaxVectorBytes.
-var ErrTooLarge = sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "result is too large").
-	WithDetail("A value may take %d MiB, and one column of a batch %d MiB.", vec.MaxValueBytes>>20, vec.MaxVectorBytes>>20)
+var ErrTooLarge = form.ErrTooLarge
 
 // errorf returns a row's error.
 func errorf(code sql.Code, format string, args ...any) error {
@@ -103,15 +103,13 @@ func (c *Call) reject(row int, err error) {
 // endValue ends a row of a KindBytes result. data is c.Out.Data with the value
 // appended, and is ignored if err is set.
 func (c *Call) endValue(row int, data []byte, err error) {
-	if err == nil && (len(data)-len(c.Out.Data) > vec.MaxValueBytes || len(data) > vec.MaxVectorBytes) {
-		err = ErrTooLarge
+	if err == nil {
+		err = form.EndValue(c.Out, data)
 	}
 	if err != nil {
 		c.reject(row, err)
-	} else {
-		c.Out.Data = data
+		c.Out.EndValue()
 	}
-	c.Out.EndValue()
 }
 
 // tryRows computes a fixed-size result for each row without a NULL argument.

@@ -55,6 +55,8 @@ func (f *Function) instantiate(args []types.Type) (Resolved, bool) {
 	var bound []types.Type
 	for i, t := range args {
 		switch want := f.declared(i); {
+		case want == Anything && t.Array && isSymbol(f.Name):
+			return Resolved{}, false // as PostgreSQL's anynonarray, so that || extends an array
 		case isUnknown(t) || want == Anything:
 		case want == Any:
 			bound = append(bound, t)
