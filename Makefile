@@ -1,0 +1,29 @@
+# Needs only Go and make. `make demo ARGS='--for 30s'` passes ARGS on.
+GO ?= go
+LINT_VERSION := v2.15.0
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/freshet
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build test demo lint clean
+
+build:
+	CGO_ENABLED=0 $(GO) build -o bin/freshet ./cmd/freshet
+
+# Black-box tests build the server themselves, which Go's test cache cannot see.
+test:
+	CGO_ENABLED=0 $(GO) test -count=1 ./...
+
+demo: build
+	@bin/freshet demo $(ARGS)
+
+lint: $(LINT)
+	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) && test -z "$$unformatted" || \
+		{ echo "run gofmt -w on:" $$unformatted; exit 1; }
+	$(GO) vet -tags integration,invariants ./...
+	$(LINT) run ./...
+
+$(LINT):
+	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+clean:
+	rm -rf bin

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"freshet/exec"
+	"freshet/pgwire/session"
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/parse"
+	"freshet/sql/vec"
+)
+
+// unfinishedInit is in the data directory while --init runs. DDL cannot be
+// rolled back, so without it a script that failed would leave half a schema that
+// the next start takes for the whole.
+const unfinishedInit = "INIT-UNFINISHED"
+
+// initScript is the file of --init, to be run on a new data directory.
+type initScript struct {
+	path, text string
+	statements []ast.Statement
+	marker     string
+}
+
+// loadInit returns nil if there is nothing to run. It parses the script before
+// the directory is made, so a syntax error leaves no trace.
+func loadInit(path, dataDir string) (*initScript, error) {
+	marker := filepath.Join(dataDir, unfinishedInit)
+	if _, err := os.Stat(marker); err == nil {
+		return nil, fmt.Errorf("--init did not finish in %s: remove that directory to start again, or only %s to keep what was done", dataDir, marker)
+	}
+	if path == "" {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(dataDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }) {
+		return nil, nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("--init: %w", err)
+	}
+	script := &initScript{path: path, text: string(text), marker: marker}
+	if script.statements, err = parse.Statements(script.text); err != nil {
+		return nil, script.locate(err, sql.NoPos)
+	}
+	return script, nil
+}
+
+// run runs the statements one at a time, as psql would.
+func (s *initScript) run(ctx context.Context, engine *exec.Engine, log zerolog.Logger) error {
+	if err := os.WriteFile(s.marker, nil, 0o600); err != nil {
+		return err
+	}
+	user, err := session.New(engine, unattended{log}, session.Login{User: "freshet", Database: "freshet"})
+	if err != nil {
+		return err
+	}
+	defer user.Close()
+	for _, statement := range s.statements {
+		if err := user.RunParsed(ctx, statement); err != nil {
+			return s.locate(err, statement.Position())
+		}
+	}
+	if user.Status() != session.Idle {
+		return fmt.Errorf("%s ends inside a transaction: add COMMIT", s.path)
+	}
+	log.Info().Str("file", s.path).Int("statements", len(s.statements)).Msg("initialized")
+	return os.Remove(s.marker)
+}
+
+// locate names the line of err, or else that of its statement.
+func (s *initScript) locate(err error, statement sql.Pos) error {
+	failure := sql.AsError(err)
+	characters := []rune(s.text)
+	before := characters[:min(int(cmp.Or(failure.Pos, statement, 1))-1, len(characters))]
+	line := 1 + strings.Count(string(before), "\n")
+	explanation := strings.TrimSpace(failure.Detail + " " + failure.Hint)
+	return errors.New(strings.TrimSpace(fmt.Sprintf("%s:%d: %s (SQLSTATE %s)\n%s", s.path, line, failure.Message, failure.Code, explanation)))
+}
+
+// unattended is a client that nobody watches. It logs notices and drops rows.
+type unattended struct{ log zerolog.Logger }
+
+var errUnattended = sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "COPY and SUBSCRIBE need a client").
+	WithHint("Load rows with INSERT or a file source.")
+
+func (u unattended) Notice(n sql.Notice) {
+	level := zerolog.InfoLevel
+	if n.Warning {
+		level = zerolog.WarnLevel
+	}
+	u.log.WithLevel(level).Msg(n.Message)
+}
+
+func (unattended) Describe(session.Shape)                         {}
+func (unattended) Rows(session.Shape, *vec.Batch, int, int) error { return nil }
+func (unattended) Complete(session.Tag)                           {}
+func (unattended) Idle() error                                    { return errUnattended }
+func (unattended) CopyIn(bool, int) (io.Reader, error)            { return nil, errUnattended }
+func (unattended) CopyOut(bool, int) (io.WriteCloser, error)      { return nil, errUnattended }

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"freshet/exec"
+	"freshet/pgwire"
+)
+
+// httpTimeout frees the socket of an HTTP client that stalls or stays idle.
+const httpTimeout = 30 * time.Second
+
+// node is a server that has its ports. It takes them before it touches the data
+// directory, so a port in use fails at once, and clients that connect during
+// recovery wait instead of being refused.
+type node struct {
+	serveOptions
+	log         zerolog.Logger
+	sqlListener net.Listener
+	webListener net.Listener // nil if there is no HTTP address
+	ready       atomic.Bool
+}
+
+func listen(o serveOptions, log zerolog.Logger) (n *node, err error) {
+	n = &node{serveOptions: o, log: log}
+	if n.sqlListener, err = listenOnLoopback(o.listen); err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	if o.http != "" {
+		if n.webListener, err = listenOnLoopback(o.http); err != nil {
+			return nil, errors.Join(fmt.Errorf("--http: %w", err), n.sqlListener.Close())
+		}
+	}
+	return n, nil
+}
+
+func listenOnLoopback(address string) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	if !resolved.IP.IsLoopback() {
+		return nil, fmt.Errorf("%s is not a loopback address, and Freshet has no authentication yet: use 127.0.0.1, and a tunnel or proxy for other machines", address)
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+// run recovers the data directory and serves it until ctx ends or the engine fails.
+func (n *node) run(ctx context.Context) (err error) {
+	defer n.sqlListener.Close()
+	defer n.serveHTTP()()
+
+	started := time.Now()
+	n.log.Info().Str("version", version()).Str("data", n.data).Int("workers", n.workers).Stringer("memory", n.memory).Msg("starting")
+	script, err := loadInit(n.initFile, n.data)
+	if err != nil {
+		return err
+	}
+	engine, err := n.openEngine()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err = errors.Join(err, engine.Close()); err == nil {
+			n.log.Info().Msg("stopped")
+		}
+	}()
+
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	watcher.Go(func() {
+		select {
+		case <-ctx.Done():
+			n.log.Info().Msg("stopping")
+		case <-engine.Failed():
+			n.log.Error().Msg("stopping, because the engine has failed")
+			stop()
+		}
+		n.ready.Store(false)
+	})
+
+	if script != nil {
+		if err := script.run(ctx, engine, n.log); err != nil {
+			return err
+		}
+	}
+	n.ready.Store(true)
+	event := n.log.Info().Stringer("listen", n.sqlListener.Addr())
+	if n.webListener != nil {
+		event.Stringer("http", n.webListener.Addr())
+	}
+	event.Int64("startup_ms", time.Since(started).Milliseconds()).Msg("ready")
+	pgwire.Serve(ctx, n.sqlListener, pgwire.Config{Engine: engine, Log: n.log})
+	return nil
+}
+
+func (n *node) openEngine() (*exec.Engine, error) {
+	data, dataErr := filepath.Abs(n.data)
+	files, filesErr := filepath.Abs(n.files)
+	if err := errors.Join(dataErr, filesErr); err != nil {
+		return nil, err
+	}
+	return exec.Open(exec.Config{
+		DataDir: data, FilesDir: files, Workers: n.workers, MemoryBytes: int64(n.memory),
+		CheckpointInterval: n.checkpointInterval, Log: n.log,
+	})
+}
+
+// serveHTTP answers /healthz while the process lives, and /readyz while it takes SQL.
+func (n *node) serveHTTP() (stop func()) {
+	if n.webListener == nil {
+		return func() {}
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !n.ready.Load() {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: httpTimeout, IdleTimeout: httpTimeout}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.Serve(n.webListener); !errors.Is(err, http.ErrServerClosed) {
+			n.log.Error().Err(err).Msg("cannot serve HTTP")
+		}
+	})
+	return func() {
+		_ = server.Close() // it fails only if the listener is closed already
+		serving.Wait()
+	}
+}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"strings"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"freshet/state"
+)
+
+const (
+	defaultListen             = "127.0.0.1:5454"
+	defaultHTTP               = "127.0.0.1:5455"
+	defaultCheckpointInterval = 10 * time.Second
+)
+
+// notSupportedYet lists the flags that are reserved, and what to do without them.
+var notSupportedYet = []struct{ flag, instead string }{
+	{"backup", "stop the server and copy the data directory"},
+	{"cluster", "run one node with more --workers"},
+	{"peer-listen", "run one node with more --workers"},
+}
+
+// serveOptions describe a server.
+type serveOptions struct {
+	data, files        string
+	listen, http       string
+	workers            int
+	memory             byteSize
+	checkpointInterval time.Duration
+	initFile           string
+}
+
+func defaultServeOptions() serveOptions {
+	return serveOptions{
+		files: ".", listen: defaultListen, http: defaultHTTP,
+		workers: min(runtime.GOMAXPROCS(0), state.Shards), memory: defaultMemory(os.DirFS("/")),
+		checkpointInterval: defaultCheckpointInterval,
+	}
+}
+
+func (o *serveOptions) check() error {
+	switch {
+	case o.data == "":
+		return errors.New("--data is required: name a directory for the server's state")
+	case o.workers < 1 || o.workers > state.Shards:
+		return fmt.Errorf("--workers must be from 1 to %d", state.Shards)
+	case o.memory < minMemory:
+		return fmt.Errorf("--memory must be at least %s", minMemory)
+	case o.checkpointInterval <= 0:
+		return errors.New("--checkpoint-interval must be positive")
+	}
+	if info, err := os.Stat(o.files); err != nil || !info.IsDir() {
+		return fmt.Errorf("--files: %s is not a directory", o.files)
+	}
+	return nil
+}
+
+func serveCommand() *cobra.Command {
+	o := defaultServeOptions()
+	var logLevel, cpuProfile string
+	c := &cobra.Command{
+		Use:   "serve --data DIR",
+		Short: "Run the server",
+		Long: "Run the server until SIGTERM or SIGINT.\n\n" +
+			"Each flag has a variable, which the flag overrides: --checkpoint-interval is FRESHET_CHECKPOINT_INTERVAL.",
+		Args: cobra.NoArgs,
+	}
+	flags := c.Flags()
+	flags.StringVar(&o.data, "data", "", "`directory` of the server's state; made if it is missing")
+	flags.StringVar(&o.files, "files", o.files, "`directory` below which file connectors may read and write")
+	flags.StringVar(&o.listen, "listen", o.listen, "loopback `address` for PostgreSQL clients; port 0 picks a free one")
+	flags.StringVar(&o.http, "http", o.http, "loopback `address` for /healthz and /readyz; empty for none")
+	flags.IntVar(&o.workers, "workers", o.workers, "how many cores run views; can change at any restart")
+	flags.Var(&o.memory, "memory", "budget for state and queues; by default half of the machine or container")
+	flags.DurationVar(&o.checkpointInterval, "checkpoint-interval", o.checkpointInterval, "time between checkpoints, which bounds what a restart replays")
+	flags.StringVar(&o.initFile, "init", "", "`file` of SQL to run when the data directory is new")
+	flags.StringVar(&logLevel, "log-level", "info", "least severe `level` to log: debug, info, warn or error")
+	flags.StringVar(&cpuProfile, "cpu-profile", "", "`file` that gets a CPU profile of the whole run, for go tool pprof")
+	for _, reserved := range notSupportedYet {
+		flags.String(reserved.flag, "", "")
+		flags.Lookup(reserved.flag).Hidden = true
+	}
+
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		if err := readEnvironment(flags); err != nil {
+			return err
+		}
+		for _, reserved := range notSupportedYet {
+			if flags.Changed(reserved.flag) {
+				return fmt.Errorf("--%s is not supported yet: %s", reserved.flag, reserved.instead)
+			}
+		}
+		if err := o.check(); err != nil {
+			return err
+		}
+		level, err := zerolog.ParseLevel(logLevel)
+		if err != nil || level < zerolog.DebugLevel || level > zerolog.ErrorLevel {
+			return errors.New("--log-level must be debug, info, warn or error")
+		}
+		return profiled(cpuProfile, func() error {
+			n, err := listen(o, newLog(level))
+			if err != nil {
+				return err
+			}
+			return n.run(c.Context())
+		})
+	}
+	return c
+}
+
+// readEnvironment fills in the flags that were not given from FRESHET_* variables.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "FRESHET_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !f.Changed && err == nil {
+			if err = flags.Set(f.Name, value); err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	})
+	return err
+}
+
+// newLog writes for people on a terminal, and JSON elsewhere.
+func newLog(level zerolog.Level) zerolog.Logger {
+	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
+	log := zerolog.New(os.Stderr)
+	if isatty.IsTerminal(os.Stderr.Fd()) {
+		log = log.Output(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly})
+	}
+	return log.Level(level).With().Timestamp().Logger()
+}
+
+// profiled runs work, and writes its CPU profile if path is not empty.
+func profiled(path string, work func() error) error {
+	if path == "" {
+		return work()
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return fmt.Errorf("--cpu-profile: %w", err)
+	}
+	if err = pprof.StartCPUProfile(file); err == nil {
+		err = work()
+		pprof.StopCPUProfile()
+	}
+	return errors.Join(err, file.Close())
+}
