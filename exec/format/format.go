@@ -3,8 +3,10 @@
 package format
 
 import (
+	"strings"
 	"time"
 
+	"freshet/sql"
 	"freshet/sql/catalog"
 	"freshet/sql/option"
 	"freshet/sql/vec"
@@ -25,7 +27,18 @@ type Input interface {
 // NewInput checks the format and encoding of a source or table, and reads their
 // options.
 func NewInput(r *catalog.Relation, options *option.Reader, zone *time.Location) (Input, error) {
-	panic("pending")
+	if f := r.Connector.Format; f != "" && f != "plain" {
+		return nil, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "reading FORMAT %s is not supported", strings.ToUpper(f)).
+			WithHint("Use FORMAT PLAIN, and declare the fields of the envelope as columns.")
+	}
+	switch r.Connector.Encode {
+	case "", "json":
+		return jsonInput{newSchema(r, options, zone)}, nil
+	case "csv":
+		return newCSVInput(newSchema(r, options, zone), options), nil
+	}
+	return nil, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "reading ENCODE %s is not supported", strings.ToUpper(r.Connector.Encode)).
+		WithHint("Use ENCODE JSON or ENCODE CSV.")
 }
 
 // Decoder reads the records of one partition in order. It belongs to one
@@ -54,6 +67,23 @@ type Decoded struct {
 func (d *Decoded) Reset() {
 	d.Rows.Reset()
 	d.Records, d.Malformed = d.Records[:0], d.Malformed[:0]
+}
+
+// full bounds the work of one Decode, which has used the given bytes.
+func (d *Decoded) full(used int) bool {
+	return len(d.Rows.Weights) >= vec.BatchRows || len(d.Malformed) >= vec.BatchRows || used >= vec.BatchBytes
+}
+
+// accept ends a row of which every column has been appended.
+func (d *Decoded) accept(start, end int) {
+	d.Rows.Weights = append(d.Rows.Weights, 1)
+	d.Records = append(d.Records, Extent{start, end})
+}
+
+// refuse drops what has been appended of a row.
+func (d *Decoded) refuse(start, end int, cause error) {
+	d.Rows.Truncate(d.Rows.Len())
+	d.Malformed = append(d.Malformed, Malformed{Extent{start, end}, cause.Error()})
 }
 
 // Extent is a record's place in the data, without its line end.

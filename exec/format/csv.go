@@ -1,0 +1,243 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"freshet/sql"
+	"freshet/sql/option"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// csvInput reads delimited text. An unquoted field that equals null is NULL.
+type csvInput struct {
+	schema        *schema
+	header        bool
+	delimiters    string // those that a header may use, in order of preference
+	quote, escape byte
+	null          string
+}
+
+func newCSVInput(s *schema, options *option.Reader) *csvInput {
+	in := &csvInput{schema: s, null: options.String("null", ""), delimiters: ",;\t|"}
+	in.header = options.Bool("header", !options.Bool("without_header", false))
+	in.quote = readCharacter(options, "quote", '"')
+	in.escape = readCharacter(options, "escape", in.quote)
+	if _, given := options.Lookup("delimiter"); given || !in.header {
+		in.delimiters = string(readCharacter(options, "delimiter", ','))
+	}
+	if in.delimiters[0] == in.quote {
+		options.Invalid("quote", "a character other than the delimiter")
+	}
+	if strings.ContainsAny(in.null, "\r\n"+in.delimiters[:1]+string(in.quote)) {
+		options.Invalid("null", "text without the delimiter, the quote or a line break")
+	}
+	return in
+}
+
+// readCharacter reads an option that is one ASCII character, or \t for a tab.
+func readCharacter(options *option.Reader, name string, fallback byte) byte {
+	value := options.String(name, string(fallback))
+	if value == `\t` {
+		return '\t'
+	}
+	if len(value) != 1 || value[0] >= 0x80 || strings.ContainsAny(value, "\r\n\x00") {
+		options.Invalid(name, "one ASCII character other than a line break")
+		return fallback
+	}
+	return value[0]
+}
+
+func (in *csvInput) NewDecoder(columns []int, context []byte) (Decoder, error) {
+	framing, header, err := parseContext(context)
+	if err != nil {
+		return nil, err
+	}
+	d := &csvDecoder{csvInput: in, framing: framing}
+	d.splitter = csvSplitter{delimiter: in.delimiters[0], quote: in.quote, escape: in.escape}
+	d.converters, d.places = in.schema.project(columns)
+	switch {
+	case !in.header:
+		d.sources = make([]int, len(columns))
+		for column, c := range in.schema.columns {
+			if c.Generated != nil {
+				continue
+			}
+			if place := d.places[column]; place != unused {
+				d.sources[place] = d.width
+			}
+			d.width++
+		}
+	case len(header) > 0:
+		d.splitter.delimiter = header[0]
+		_, _, err = d.splitter.split(header, 1, true)
+		if err == nil {
+			err = d.bindHeader(header[1:])
+		}
+	}
+	return d, err
+}
+
+// csvDecoder stores the delimiter and the header in its context.
+type csvDecoder struct {
+	*csvInput
+	converters []converter
+	places     []int
+	framing    framing
+	splitter   csvSplitter
+
+	heading   []byte // the delimiter, then the header as written
+	width     int    // the fields in a record; 0 while the header is awaited
+	sources   []int  // for each converter its field, or unused
+	unrelated bool   // the header names no declared column
+}
+
+var (
+	errNotHeader     = errors.New("the line names none of the declared columns, so it is not the header; check delimiter, or set header = false")
+	errForeignHeader = fmt.Errorf("%w; check the names in the header, or set header = false", errNoColumns)
+	errOverlongCSV   = fmt.Errorf("%w, or a quote is not closed", errOverlong)
+)
+
+func (d *csvDecoder) Context() []byte { return d.framing.context(d.heading) }
+
+func (d *csvDecoder) Decode(data []byte, last bool, out *Decoded) (used int, err error) {
+	if used, err = d.framing.seek(data, last); d.framing != atRecord {
+		return used, err
+	}
+	for used < len(data) && !out.full(used) {
+		if d.width == 0 {
+			d.chooseDelimiter(data, used, last)
+		}
+		end, next, err := d.splitter.split(data, used, last)
+		switch {
+		case end-used > MaxRecordBytes:
+			next = d.framing.refuseOverlong(data, used, errOverlongCSV, out)
+		case errors.Is(err, errUnfinished):
+			return used, nil
+		case err != nil:
+			// Only the first line is lost: what the quote took in is read again.
+			if _, next = lineAt(data, used); next == failed && !last && len(data)-used <= MaxRecordBytes {
+				return used, nil
+			}
+			next = d.framing.refuseOverlong(data, used, err, out)
+		case d.width == 0:
+			if err := d.readHeader(data, used, end, out); err != nil {
+				return used, err
+			}
+		case d.width > 1 && d.blank():
+		default:
+			if err := d.appendFields(out.Rows.Cols); err != nil {
+				out.refuse(used, end, err)
+			} else {
+				out.accept(used, end)
+			}
+		}
+		used = next
+	}
+	return used, nil
+}
+
+// blank reports whether the line is empty. In a file of one column that is a NULL.
+func (d *csvDecoder) blank() bool {
+	fields := d.splitter.fields
+	return len(fields) == 1 && !fields[0].literal && len(bytes.TrimSpace(fields[0].text)) == 0
+}
+
+// chooseDelimiter takes the one by which the line at start names most columns.
+func (d *csvDecoder) chooseDelimiter(data []byte, start int, last bool) {
+	best, most := d.delimiters[0], 0
+	for _, delimiter := range []byte(d.delimiters) {
+		d.splitter.delimiter = delimiter
+		if _, _, err := d.splitter.split(data, start, last); err == nil && d.namedColumns() > most {
+			best, most = delimiter, d.namedColumns()
+		}
+	}
+	d.splitter.delimiter = best
+}
+
+func (d *csvDecoder) namedColumns() (count int) {
+	for _, f := range d.splitter.fields {
+		if _, quality := d.schema.findHeading(f.text); quality != noMatch {
+			count++
+		}
+	}
+	return count
+}
+
+// readHeader takes the record just split as the header, unless it is empty or
+// looks like a title: one cell, which names no column.
+func (d *csvDecoder) readHeader(data []byte, start, end int, out *Decoded) error {
+	cells := 0
+	for _, f := range d.splitter.fields {
+		if len(bytes.TrimSpace(f.text)) > 0 {
+			cells++
+		}
+	}
+	switch {
+	case cells == 0:
+	case cells == 1 && d.namedColumns() == 0:
+		out.refuse(start, end, errNotHeader)
+	default:
+		return d.bindHeader(data[start:end])
+	}
+	return nil
+}
+
+// bindHeader finds each column's field in the header just split.
+func (d *csvDecoder) bindHeader(header []byte) error {
+	chosen := make([]choice, len(d.converters))
+	tied := make([]bool, len(chosen))
+	for i, f := range d.splitter.fields {
+		column, quality := d.schema.findHeading(f.text)
+		if place := d.places[column]; quality != noMatch && place != unused && quality >= chosen[place].quality {
+			chosen[place], tied[place] = choice{i, quality}, quality == chosen[place].quality
+		}
+	}
+	if place := slices.Index(tied, true); place >= 0 {
+		return sql.Errorf(sql.AmbiguousColumn, sql.NoPos, "the header names column %q more than once", d.converters[place].name).
+			WithHint("Rename one of them in the file.")
+	}
+	d.sources = make([]int, len(chosen))
+	for place, c := range chosen {
+		if d.sources[place] = c.member; c.quality == noMatch {
+			d.sources[place] = unused
+		}
+	}
+	d.heading = append([]byte{d.splitter.delimiter}, header...)
+	d.width, d.unrelated = len(d.splitter.fields), d.namedColumns() == 0
+	return nil
+}
+
+func (d *csvDecoder) appendFields(cols []*vec.Vector) error {
+	fields := d.splitter.fields
+	for len(fields) > d.width && len(fields[len(fields)-1].text) == 0 {
+		fields = fields[:len(fields)-1]
+	}
+	if d.unrelated {
+		return errForeignHeader
+	}
+	if len(fields) != d.width {
+		return fmt.Errorf("expected %d fields separated by %q, found %d", d.width, d.splitter.delimiter, len(fields))
+	}
+	for place, v := range cols {
+		c, source := &d.converters[place], d.sources[place]
+		if source == unused || d.isNull(c, fields[source]) {
+			v.AppendNull()
+		} else if text := fields[source].text; !c.appendCommon(v, text) {
+			if err := c.appendText(v, text); err != nil {
+				return c.blame(err)
+			}
+		}
+	}
+	return nil
+}
+
+// isNull also takes an empty field for NULL where it can be no value, as
+// programs that quote everything write it.
+func (d *csvDecoder) isNull(c *converter, f field) bool {
+	return !f.literal && string(f.text) == d.null || len(f.text) == 0 && c.typ.Kind() != types.KindBytes
+}
