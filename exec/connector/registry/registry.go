@@ -2,9 +2,58 @@
 package registry
 
 import (
+	"strings"
+
 	"freshet/exec/connector"
+	"freshet/exec/connector/filesource"
+	"freshet/exec/connector/generator"
+	"freshet/sql"
 	"freshet/sql/catalog"
+	"freshet/sql/option"
+	"freshet/sql/types"
 )
 
+var sourceNames = []string{"file", "generator", "datagen"}
+
+// NewSource checks the connector and options of a source or table, and returns
+// it without having touched the outside.
+func NewSource(env connector.Env, r *catalog.Relation) (connector.Source, error) {
+	zone, err := types.LoadZone(r.Zone)
+	if err != nil {
+		return nil, err
+	}
+	options := option.Read(r.Connector.Options)
+	var source connector.Source
+	switch name := strings.ToLower(r.Connector.Name); name {
+	case "file":
+		source, err = filesource.New(env, r, options, zone)
+	case "generator", "datagen":
+		source, err = generator.New(env, r, options, zone)
+	default:
+		err = unknownSource(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := options.Finish(catalog.RelationOptions...); err != nil {
+		return nil, err
+	}
+	return source, nil
+}
+
+func unknownSource(name string) error {
+	if near := sql.Nearest(name, sourceNames); near != "" {
+		return sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "unknown connector %q", name).WithHint("Did you mean %q?", near)
+	}
+	return sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "reading from connector %q is not supported", name).
+		WithHint("The connectors for sources are %s.", strings.Join(sourceNames, ", "))
+}
+
 // CheckSource checks the connector of a source or table that is being created.
-func CheckSource(env connector.Env, r *catalog.Relation) error { panic("pending") }
+func CheckSource(env connector.Env, r *catalog.Relation) error {
+	source, err := NewSource(env, r)
+	if err != nil {
+		return err
+	}
+	return source.Check()
+}

@@ -1,0 +1,84 @@
+package connector
+
+import (
+	"context"
+	"errors"
+
+	"freshet/exec/format"
+)
+
+// Source is a partitioned log outside the server, with its options checked.
+type Source interface {
+	// Check reports what would keep a source that is being created from being read.
+	Check() error
+
+	// Bounded reports whether the source ends once the partitions of the first
+	// Poll have ended.
+	Bounded() bool
+
+	// Open starts reading the given columns, none of which is generated. It goes
+	// on from the positions of an earlier Scan, by partition ID.
+	Open(columns []int, positions map[string][]byte) (Scan, error)
+}
+
+// Scan is one pass over a source. Reads of different partitions may overlap,
+// and no other calls do. After an error either call may be tried again.
+type Scan interface {
+	// Poll looks at the source, and returns the partitions that have changed other
+	// than by Read. The first time, it returns all, those given to Open included.
+	Poll(ctx context.Context) ([]Partition, error)
+
+	// Read hands the next records of a partition that is Behind to emit, in order,
+	// and stops after about budget bytes of input. It does not wait for new ones.
+	// The partition that it returns covers what was emitted, also with an error.
+	Read(ctx context.Context, id string, budget int, records *Records, emit func()) (Partition, error)
+
+	// Close releases the source.
+	Close()
+}
+
+// ErrStale is Read's way of asking for a Poll first. It is no failure.
+var ErrStale = errors.New("the partition has changed since it was polled")
+
+// Partition is the state of one ordered part of a source.
+type Partition struct {
+	ID       string // unique among the partitions of a Scan, and kept for its life
+	Name     string // for people
+	Position []byte // what Open needs to go on from here; it is never changed
+	Phase    Phase
+
+	// Offset is how many bytes or records have been read, and End how many are
+	// known to exist.
+	Offset, End int64
+
+	// Lost says that input has vanished unread since the last report.
+	Lost bool
+}
+
+// Phase says whether a partition has anything to read, and may have more.
+type Phase uint8
+
+// The phases. Only the first two hold the watermark.
+const (
+	Behind   Phase = iota // Read has work to do
+	CaughtUp              // more may come
+	Quiet                 // more may come, but is not waited for
+	Ended                 // no more will come
+	Gone                  // it has ended and can be forgotten
+)
+
+// Records is what a Scan has just decoded. The caller of Read supplies it with
+// Rows of the right types, and reuses it for any partition.
+type Records struct {
+	format.Decoded
+
+	// Data is the input that the extents refer to. A source that makes rows
+	// without decoding leaves it and the extents empty.
+	Data []byte
+
+	// Offset is the partition's offset at the start of Data, or else of the first row.
+	Offset int64
+
+	// Buffer is memory that Read may keep here from call to call.
+	Buffer []byte
+}
