@@ -29,14 +29,19 @@ func NewProgress() Progress { return Progress{Watermark: types.NoWatermark} }
 
 // Apply moves p on by a change, which names only the partitions that moved.
 func (p *Progress) Apply(change Progress) {
-	p.Watermark, p.Finished = change.Watermark, change.Finished
-	if p.Partitions == nil {
-		p.Partitions = map[string]Partition{}
-	}
-	maps.Copy(p.Partitions, change.Partitions)
+	p.merge(change)
 	for id, partition := range change.Partitions {
 		if partition.Gone {
 			delete(p.Partitions, id)
 		}
 	}
+}
+
+// merge makes one change of p and a later one.
+func (p *Progress) merge(change Progress) {
+	p.Watermark, p.Finished = change.Watermark, change.Finished
+	if p.Partitions == nil {
+		p.Partitions = map[string]Partition{}
+	}
+	maps.Copy(p.Partitions, change.Partitions)
 }

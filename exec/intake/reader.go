@@ -4,11 +4,20 @@
 package intake
 
 import (
+	"context"
+	"maps"
+	"sync"
+
 	"freshet/exec/connector"
+	"freshet/exec/connector/registry"
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
 	"freshet/sql/vec"
 )
+
+// queueBytes is the size of a reader's queue. The pieces that are being read
+// when it fills up still enter it.
+const queueBytes = 16 << 20
 
 // Config describes one reader of a source, or of a table with a connector.
 type Config struct {
@@ -28,11 +37,51 @@ type Config struct {
 
 // Reader reads one source for one consumer. Its methods are safe for concurrent
 // use, and none but Close waits for the outside.
-type Reader struct{}
+type Reader struct {
+	wake    func()
+	nudge   chan struct{} // tells the pump of a new ticket, or of room in the queue
+	cancel  context.CancelFunc
+	stopped chan struct{}
+
+	mu          sync.Mutex
+	queued      *Slice // nil if there is nothing
+	rowBytes    int    // in queued
+	rejectBytes int    // in queued
+	issued      uint64 // the last ticket
+	passed      uint64 // the last ticket whose input has been taken
+	outlook     outlook
+}
+
+// outlook is what the pump says of the input that follows the queue.
+type outlook struct {
+	Status
+	busy    bool   // more is being read
+	reached uint64 // the last ticket whose input has been queued
+	failed  uint64 // the last ticket that was issued before the try that gave Err
+}
 
 // Start starts a reader. Failures, also to open the source, are retried and
 // shown by Status.
-func Start(c Config) *Reader { panic("pending") }
+func Start(c Config) *Reader {
+	return start(c, func() (connector.Source, error) { return registry.NewSource(c.Env, c.Relation) })
+}
+
+func start(c Config, newSource func() (connector.Source, error)) *Reader {
+	ctx, cancel := context.WithCancel(context.Background())
+	r := &Reader{wake: c.Wake, nudge: make(chan struct{}, 1), cancel: cancel, stopped: make(chan struct{})}
+	if c.Progress.Finished {
+		r.passed = allTickets
+		close(r.stopped)
+		return r
+	}
+	c.Progress.Partitions = maps.Clone(c.Progress.Partitions)
+	p := newPump(c, r, newSource)
+	go func() {
+		defer close(r.stopped)
+		p.run(ctx)
+	}()
+	return r
+}
 
 // Readiness says how much a reader wants an epoch.
 type Readiness uint8
@@ -45,7 +94,17 @@ const (
 )
 
 // Ready says whether Take would return something, and how many bytes of rows.
-func (r *Reader) Ready() (readiness Readiness, bytes int) { panic("pending") }
+func (r *Reader) Ready() (readiness Readiness, bytes int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.queued == nil:
+		return Empty, 0
+	case r.outlook.busy && r.rowBytes < queueBytes/2:
+		return Filling, r.rowBytes
+	}
+	return Ripe, r.rowBytes
+}
 
 // Slice is a reader's input to one epoch.
 type Slice struct {
@@ -62,17 +121,43 @@ type Slice struct {
 }
 
 // Take removes and returns all that is queued, or nil.
-func (r *Reader) Take() *Slice { panic("pending") }
+func (r *Reader) Take() *Slice {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.rowBytes >= queueBytes {
+		r.nudgePump()
+	}
+	taken := r.queued
+	r.queued, r.rowBytes, r.rejectBytes = nil, 0, 0
+	r.passed = max(r.passed, r.outlook.reached)
+	return taken
+}
 
 // Barrier asks the reader to look at the source again now. It returns a ticket
 // for Passed.
-func (r *Reader) Barrier() (ticket uint64) { panic("pending") }
+func (r *Reader) Barrier() (ticket uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.issued++
+	r.nudgePump()
+	return r.issued
+}
 
 // Passed reports whether all that the source held when the ticket was issued has
 // been taken, with the watermark that follows from it. The error is set if a
 // fresh try since then has failed. Wake is called when the answer changes other
 // than by Take.
-func (r *Reader) Passed(ticket uint64) (bool, error) { panic("pending") }
+func (r *Reader) Passed(ticket uint64) (bool, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case ticket <= r.passed:
+		return true, nil
+	case ticket > r.outlook.reached && ticket <= r.outlook.failed:
+		return false, r.outlook.Err
+	}
+	return false, nil
+}
 
 // Status is the health of a reader.
 type Status struct {
@@ -81,7 +166,74 @@ type Status struct {
 }
 
 // Status returns the reader's health.
-func (r *Reader) Status() Status { panic("pending") }
+func (r *Reader) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.outlook.Status
+}
 
 // Close stops the reader and waits for its goroutines.
-func (r *Reader) Close() { panic("pending") }
+func (r *Reader) Close() {
+	r.cancel()
+	<-r.stopped
+}
+
+func (r *Reader) nudgePump() {
+	select {
+	case r.nudge <- struct{}{}:
+	default:
+	}
+}
+
+// demand returns the last ticket, and whether the queue has room.
+func (r *Reader) demand() (ticket uint64, room bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.issued, r.rowBytes < queueBytes
+}
+
+// publish queues a slice, which may be nil, together with what follows from it.
+func (r *Reader) publish(s *Slice, next outlook) {
+	r.mu.Lock()
+	before := r.outlook
+	r.outlook = next
+	if s != nil {
+		r.enqueue(s)
+	}
+	if r.queued == nil {
+		r.passed = max(r.passed, next.reached)
+	}
+	ripened := r.queued != nil && before.busy && !next.busy
+	r.mu.Unlock()
+	if s != nil || ripened || next.reached != before.reached || next.failed != before.failed {
+		r.wake()
+	}
+}
+
+func (r *Reader) enqueue(s *Slice) {
+	if r.queued == nil {
+		r.queued = &Slice{}
+	}
+	q := r.queued
+	q.Chunks = append(q.Chunks, s.Chunks...)
+	for _, chunk := range s.Chunks {
+		r.rowBytes += len(chunk)
+	}
+	q.Progress.merge(s.Progress)
+	for _, reject := range s.Rejects {
+		if len(q.Rejects) < maxRejects && r.rejectBytes < maxRejectBytes {
+			q.Rejects, r.rejectBytes = append(q.Rejects, reject), r.rejectBytes+reject.size()
+		}
+	}
+	for reason, count := range s.Counts {
+		q.count(reason, count)
+	}
+	q.LostRanges += s.LostRanges
+}
+
+func (s *Slice) count(reason Reason, rows int64) {
+	if s.Counts == nil {
+		s.Counts = map[Reason]int64{}
+	}
+	s.Counts[reason] += rows
+}

@@ -1,0 +1,306 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"time"
+
+	"freshet/exec/connector"
+)
+
+const (
+	// pieceBytes is how much input is read for one slot. A partition's first piece
+	// only has to show where it stands in event time.
+	pieceBytes      = 1 << 20
+	firstPieceBytes = 16 << 10
+
+	// A source is polled at activePoll while it has had input within activeFor,
+	// and else at idlePoll. Polls that are costly are spread to take about one part
+	// in pollShare of the time.
+	activePoll = 20 * time.Millisecond
+	idlePoll   = 100 * time.Millisecond
+	activeFor  = 2 * time.Second
+	pollShare  = 50
+
+	// The wait before a retry doubles from idlePoll up to maxBackoff.
+	maxBackoff = 5 * time.Second
+
+	// Beyond maxBarriers, a new barrier stands in for the one before it.
+	maxBarriers = 16
+
+	allTickets = math.MaxUint64
+)
+
+// pump is the goroutine behind a Reader. It polls the source, hands pieces of
+// partitions to goroutines of their own, and publishes what they bring back.
+// Event time follows Env.Now; polls and retries follow the machine's clock.
+type pump struct {
+	Config
+	reader    *Reader
+	newSource func() (connector.Source, error)
+	tracker   *tracker
+
+	scan   connector.Scan // nil until the source is open
+	layout *layout
+	sieves []*sieve // those not in use
+
+	running  int
+	done     chan piece
+	finished bool
+
+	inTouch  bool // the last poll has succeeded
+	failure  failure
+	pollCost time.Duration
+	readAt   time.Time
+
+	ticket   uint64 // the last that was issued before the last poll
+	reached  uint64
+	barriers []barrier
+}
+
+// barrier is reached when each partition has been read to its offset, or to its end.
+type barrier struct {
+	ticket  uint64
+	offsets map[*partition]int64
+}
+
+// failure is a run of failed tries. Its zero value is health.
+type failure struct {
+	err     error
+	ticket  uint64 // the last that was issued before the last try
+	backoff time.Duration
+	retryAt time.Time
+}
+
+func (f *failure) note(err error, ticket uint64) {
+	f.err, f.ticket, f.backoff = err, ticket, min(max(2*f.backoff, idlePoll), maxBackoff)
+	f.retryAt = time.Now().Add(f.backoff)
+}
+
+// piece is the outcome of one Read.
+type piece struct {
+	partition *partition
+	sieve     *sieve
+	state     connector.Partition
+	err       error
+}
+
+func newPump(c Config, r *Reader, newSource func() (connector.Source, error)) *pump {
+	return &pump{
+		Config: c, reader: r, newSource: newSource,
+		tracker: newTracker(c.Relation.Watermark, c.Progress),
+		done:    make(chan piece, cap(c.Slots)),
+	}
+}
+
+func (p *pump) run(ctx context.Context) {
+	defer p.close()
+	timer := time.NewTimer(p.poll(ctx, 0))
+	defer timer.Stop()
+	// A piece is owed after each poll, so that no run of barriers starves reading.
+	pollDue, owed := false, true
+	for !p.finished && ctx.Err() == nil {
+		ticket, room := p.reader.demand()
+		pollDue = pollDue || ticket > p.ticket
+		var next *partition
+		var slots chan<- struct{}
+		if room && p.inTouch && (owed || !pollDue) {
+			next = p.tracker.next()
+		}
+		if next != nil {
+			slots = p.Slots
+		} else if pollDue && p.running == 0 {
+			timer.Reset(p.poll(ctx, ticket))
+			pollDue, owed = false, true
+			continue
+		}
+		select {
+		case slots <- struct{}{}:
+			p.startPiece(ctx, next)
+			owed = false
+		case done := <-p.done:
+			p.endPiece(done)
+		case <-timer.C:
+			pollDue = true
+		case <-p.reader.nudge:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (p *pump) close() {
+	for ; p.running > 0; p.running-- {
+		<-p.done
+	}
+	if p.scan != nil {
+		p.scan.Close()
+	}
+}
+
+func (p *pump) open() error {
+	source, err := p.newSource()
+	if err != nil {
+		return err
+	}
+	if p.layout, err = newLayout(p.Config); err != nil {
+		return err
+	}
+	positions := make(map[string][]byte, len(p.Progress.Partitions))
+	for id, stored := range p.Progress.Partitions {
+		positions[id] = stored.Position
+	}
+	scan, err := source.Open(p.layout.decoded, positions)
+	if err != nil {
+		return err
+	}
+	p.scan, p.tracker.bounded = scan, source.Bounded()
+	return nil
+}
+
+// poll looks at the source while no piece is being read, and returns how long
+// to wait before doing so again.
+func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
+	fresh := ticket > p.ticket
+	p.ticket = ticket
+	began, now := time.Now(), p.Env.Now()
+	var states []connector.Partition
+	var err error
+	if p.scan == nil {
+		err = p.open()
+	}
+	if err == nil {
+		states, err = p.scan.Poll(ctx)
+	}
+	if err != nil {
+		p.inTouch = false
+		p.failure.note(err, ticket)
+		p.reader.publish(nil, p.outlook())
+		return p.failure.backoff
+	}
+	if !p.inTouch {
+		p.inTouch, p.failure = true, failure{}
+		p.tracker.reconnect(now)
+	}
+	var slice Slice
+	for _, state := range states {
+		p.observe(state, now, &slice)
+	}
+	p.tracker.polled(now, fresh)
+	for _, part := range p.tracker.partitions {
+		part.resting = part.resting && !fresh && began.Before(part.failure.retryAt)
+	}
+	if fresh {
+		p.raiseBarrier()
+	}
+	p.publish(&slice)
+	return p.pollInterval(time.Since(began))
+}
+
+func (p *pump) pollInterval(cost time.Duration) time.Duration {
+	interval := idlePoll
+	if time.Since(p.readAt) < activeFor {
+		interval = activePoll
+	}
+	// The lesser of two costs leaves out a poll that merely lost its core.
+	interval = max(interval, min(pollShare*min(cost, p.pollCost), maxBackoff))
+	p.pollCost = cost
+	return interval
+}
+
+func (p *pump) observe(state connector.Partition, now time.Time, slice *Slice) {
+	p.tracker.observe(state, now)
+	if state.Lost {
+		slice.LostRanges++
+	}
+}
+
+func (p *pump) raiseBarrier() {
+	b := barrier{ticket: p.ticket, offsets: map[*partition]int64{}}
+	for _, part := range p.tracker.partitions {
+		if part.phase == connector.Behind {
+			b.offsets[part] = part.end
+		}
+	}
+	p.barriers = append(p.barriers[:min(len(p.barriers), maxBarriers-1)], b)
+}
+
+// startPiece holds a slot, which the piece gives back.
+func (p *pump) startPiece(ctx context.Context, part *partition) {
+	var s *sieve
+	if last := len(p.sieves) - 1; last >= 0 {
+		s, p.sieves = p.sieves[last], p.sieves[:last]
+	} else {
+		s = p.layout.newSieve()
+	}
+	budget := pieceBytes
+	if part.turn == 0 && p.Relation.Watermark != nil {
+		budget = firstPieceBytes
+	}
+	s.begin(part.Name, eventTimes{part.Watermark, part.Newest}, p.Env.Now())
+	p.tracker.take(part)
+	p.running++
+	go func() {
+		state, err := p.scan.Read(ctx, part.id, budget, &s.records, s.sift)
+		s.flush()
+		<-p.Slots
+		p.done <- piece{part, s, state, err}
+	}()
+}
+
+func (p *pump) endPiece(done piece) {
+	part, slice := done.partition, done.sieve.slice
+	p.running--
+	p.readAt, part.reading, part.resting = time.Now(), false, done.err != nil
+	if done.err == nil || errors.Is(done.err, connector.ErrStale) {
+		part.failure = failure{}
+	} else {
+		part.failure.note(done.err, p.ticket)
+	}
+	p.tracker.advance(part, done.sieve.times)
+	p.observe(done.state, p.Env.Now(), &slice)
+	done.sieve.slice = Slice{}
+	p.sieves = append(p.sieves, done.sieve)
+	p.publish(&slice)
+}
+
+// publish completes a slice with the progress since the last one, and queues it.
+func (p *pump) publish(slice *Slice) {
+	var moved bool
+	slice.Progress, moved = p.tracker.change()
+	for len(p.barriers) > 0 {
+		b := p.barriers[0]
+		maps.DeleteFunc(b.offsets, func(part *partition, offset int64) bool {
+			return part.phase != connector.Behind || part.Offset >= offset
+		})
+		if len(b.offsets) > 0 {
+			break
+		}
+		p.reached, p.barriers = b.ticket, p.barriers[1:]
+	}
+	if slice.Progress.Finished {
+		p.reached, p.finished = allTickets, true
+	}
+	if !moved && len(slice.Chunks) == 0 && len(slice.Counts) == 0 && slice.LostRanges == 0 {
+		slice = nil
+	}
+	p.reader.publish(slice, p.outlook())
+}
+
+func (p *pump) outlook() outlook {
+	o := outlook{reached: p.reached}
+	worst := p.failure
+	for _, part := range p.tracker.partitions {
+		o.Lag += max(part.end-part.Offset, 0)
+		if part.phase != connector.Behind {
+			continue
+		}
+		o.busy = o.busy || p.inTouch && !part.resting
+		if f := part.failure; f.err != nil && (worst.err == nil || f.ticket > worst.ticket) {
+			worst = f
+		}
+	}
+	o.Err, o.failed = worst.err, worst.ticket
+	return o
+}

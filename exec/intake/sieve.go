@@ -1,0 +1,208 @@
+package intake
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"freshet/exec/connector"
+	"freshet/sql/expr"
+	"freshet/sql/fn"
+	"freshet/sql/form"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// sieve turns the records of one piece into a slice. A row meets its generated
+// columns, its constraints, the watermark and the filter, in that order, and is
+// left out by the first that it fails. So only a valid row moves the watermark,
+// and it does whatever the filter says.
+type sieve struct {
+	*layout
+	env                     fn.Env
+	generate, check, choose *expr.Program
+
+	records connector.Records
+	working vec.Batch  // shares the vectors of records and of generate
+	picked  vec.Batch  // shares the delivered vectors of working
+	dropped vec.Bitmap // rows of working
+	kept    []uint32
+	pending *vec.Batch // rows that wait to fill a chunk
+
+	// These belong to the current piece.
+	name        string
+	times       eventTimes
+	slice       Slice
+	rejectBytes int
+}
+
+// eventTimes is where a partition stands.
+type eventTimes struct{ watermark, newest types.EventTime }
+
+func (l *layout) newSieve() *sieve {
+	s := &sieve{layout: l, env: fn.Env{Zone: l.zone}, pending: &vec.Batch{}}
+	s.generate, s.check, s.choose = compile(l.generated, &s.env), compile(l.checks, &s.env), compile(l.filter, &s.env)
+	s.records.Rows = &vec.Batch{}
+	for _, c := range l.columns[:len(l.decoded)] {
+		s.records.Rows.Cols = append(s.records.Rows.Cols, vec.New(c.Type))
+	}
+	for _, place := range l.delivered {
+		s.pending.Cols = append(s.pending.Cols, vec.New(l.columns[place].Type))
+	}
+	return s
+}
+
+func (s *sieve) begin(name string, times eventTimes, now time.Time) {
+	s.name, s.times, s.env.Now, s.rejectBytes = name, times, now, 0
+}
+
+// sift takes in s.records.
+func (s *sieve) sift() {
+	for _, bad := range s.records.Malformed {
+		if s.tally(Malformed) {
+			s.list(Malformed, bad.Detail, s.records.Data[bad.Start:bad.End], bad.Start)
+		}
+	}
+	rows := s.records.Rows
+	if rows.Len() == 0 {
+		return
+	}
+	s.dropped = s.dropped[:0]
+	s.working.Cols, s.working.Weights = append(s.working.Cols[:0], rows.Cols...), rows.Weights
+	if s.generate != nil {
+		s.working.Cols = append(s.working.Cols, s.evaluate(s.generate, rows, "generated column")...)
+	}
+	s.checkConstraints()
+	if s.relation.Watermark != nil {
+		s.checkTimes()
+	}
+	var wanted *vec.Vector
+	if s.choose != nil {
+		wanted = s.evaluate(s.choose, &s.working, "filter")[0]
+	}
+	s.deliver(wanted)
+}
+
+func (s *sieve) evaluate(program *expr.Program, in *vec.Batch, what string) []*vec.Vector {
+	results, failures := program.Run(in)
+	for _, failure := range failures {
+		s.drop(failure.Row, Failed, func() string { return what + ": " + failure.Err.Error() })
+	}
+	return results
+}
+
+func (s *sieve) checkConstraints() {
+	for _, place := range s.notNull {
+		for row := range s.working.Cols[place].Nulls.All() {
+			s.drop(row, Malformed, func() string {
+				return fmt.Sprintf("column %q: null value violates not-null constraint", s.columns[place].Name)
+			})
+		}
+	}
+	if s.check == nil {
+		return
+	}
+	for i, holds := range s.evaluate(s.check, &s.working, "check constraint") {
+		for row, value := range holds.Ints {
+			if value == 0 && !holds.IsNull(row) {
+				s.drop(row, Malformed, func() string {
+					return fmt.Sprintf("row violates check constraint %q", s.relation.Checks[i].Name)
+				})
+			}
+		}
+	}
+}
+
+func (s *sieve) checkTimes() {
+	rule, column := s.relation.Watermark, s.working.Cols[s.eventTime]
+	delay, latest := types.EventTime(rule.Delay.Microseconds()), horizon(rule, s.env.Now)
+	watermark, newest := s.times.watermark, s.times.newest
+	gaps := column.Nulls.Any() || s.dropped.Any()
+	for row, micros := range column.Ints {
+		t := types.EventTime(micros)
+		if t < watermark || t > latest || gaps && (column.IsNull(row) || s.dropped.Has(row)) {
+			s.dropUntimely(row, watermark, latest)
+		} else if t > newest {
+			watermark, newest = max(watermark, t-delay), t
+		}
+	}
+	s.times = eventTimes{watermark, newest}
+}
+
+func (s *sieve) dropUntimely(row int, watermark, latest types.EventTime) {
+	column := s.working.Cols[s.eventTime]
+	reason := classify(column, row, watermark, latest)
+	s.drop(row, reason, func() string { return explain(reason, s.relation.Watermark, column, row, watermark) })
+}
+
+// drop leaves a row out, unless it is out already.
+func (s *sieve) drop(row int, reason Reason, detail func() string) {
+	if s.dropped.Has(row) {
+		return
+	}
+	s.dropped.Set(row)
+	if !s.tally(reason) {
+		return
+	}
+	if len(s.records.Records) == 0 {
+		s.list(reason, detail(), form.AppendRecord(nil, s.records.Rows.Cols, row, s.zone), row)
+		return
+	}
+	record := s.records.Records[row]
+	s.list(reason, detail(), s.records.Data[record.Start:record.End], record.Start)
+}
+
+// tally counts a reject, and reports whether there is room to list it.
+func (s *sieve) tally(reason Reason) bool {
+	s.slice.count(reason, 1)
+	return len(s.slice.Rejects) < maxRejects && s.rejectBytes < maxRejectBytes
+}
+
+func (s *sieve) list(reason Reason, detail string, data []byte, offset int) {
+	reject := Reject{reason, printable(detail), printable(data), fmt.Sprintf("%s:%d", s.name, s.records.Offset+int64(offset))}
+	s.slice.Rejects, s.rejectBytes = append(s.slice.Rejects, reject), s.rejectBytes+reject.size()
+}
+
+// deliver passes on the rows that are not dropped and, if there is a filter,
+// wanted. A batch that is whole and large enough becomes a chunk with no copy between.
+func (s *sieve) deliver(wanted *vec.Vector) {
+	s.picked.Cols, s.picked.Weights = s.working.Pick(s.picked.Cols[:0], s.delivered), s.working.Weights
+	rows := s.picked.Len()
+	if wanted == nil && !s.dropped.Any() && rows >= vec.BatchRows/4 {
+		s.flush()
+		s.store(&s.picked)
+		return
+	}
+	kept, count := slices.Grow(s.kept[:0], rows)[:rows], 0
+	if wanted == nil {
+		for row := range kept {
+			kept[row] = uint32(row)
+		}
+		count = rows
+	} else {
+		s.dropped.Or(wanted.Nulls)
+		for row, value := range wanted.Ints {
+			kept[count] = uint32(row)
+			count += int(value & 1)
+		}
+	}
+	if s.kept = kept[:count]; s.dropped.Any() {
+		s.kept = slices.DeleteFunc(s.kept, func(row uint32) bool { return s.dropped.Has(int(row)) })
+	}
+	if s.pending.Full() || s.pending.Len()+len(s.kept) > vec.BatchRows {
+		s.flush()
+	}
+	s.pending.Gather(&s.picked, s.kept)
+}
+
+// flush makes a chunk of the pending rows.
+func (s *sieve) flush() {
+	if s.pending.Len() > 0 {
+		s.store(s.pending)
+		s.pending.Reset()
+	}
+}
+
+func (s *sieve) store(b *vec.Batch) {
+	s.slice.Chunks = append(s.slice.Chunks, vec.AppendChunk(nil, b))
+}
