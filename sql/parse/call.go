@@ -42,7 +42,8 @@ func (p *parser) plainCall(pos sql.Pos, names []string) *ast.Call {
 }
 
 func (p *parser) argument() ast.Expr {
-	if !isFunctionName(p.tok) || !isAny(p.peek(1), "=>", ":=") {
+	// OFFSET is reserved, but Flink's windows have an argument of that name.
+	if !isAny(p.peek(1), "=>", ":=") || !isFunctionName(p.tok) && !p.is("offset") {
 		return p.expr()
 	}
 	defer p.leave(p.enter())

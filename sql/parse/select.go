@@ -10,9 +10,13 @@ import (
 func (p *parser) selectClauses(b *skeleton.Builder) {
 	s := p.selectHead()
 	b.Select(s)
-	p.refuseAt("Use CREATE TABLE ... AS SELECT.", "into")
+	if p.is("into") {
+		refuse(p.tok.Pos, "SELECT INTO", "Use CREATE TABLE ... AS SELECT.")
+	}
 	if p.accept("from") {
 		p.fromClause(b)
+	} else {
+		b.NoFrom()
 	}
 	if p.accept("where") {
 		b.Where(p.expr())

@@ -138,7 +138,9 @@ func (b *Builder) operand(s *tidb.SelectStmt) *ast.Query {
 	sel, ok := q.Body.(*ast.Select)
 	require(ok, "clause after a finished operand")
 	if s.From != nil {
-		sel.From = b.fromList(s.From.TableRefs)
+		if from := b.fromList(s.From.TableRefs); from[0] != nil {
+			sel.From = from
+		}
 	}
 	if s.Where != nil {
 		sel.Where = b.filters.take(placeholder(s.Where))

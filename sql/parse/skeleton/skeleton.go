@@ -82,6 +82,10 @@ func (b *Builder) Select(s *ast.Select) { b.Operand(&ast.Query{Pos: s.Pos, Body:
 // From starts the FROM clause.
 func (b *Builder) From() { b.write(" FROM") }
 
+// NoFrom stands where a SELECT has no FROM. MySQL's grammar needs a table
+// before some of the later clauses, so this writes one that stands for none.
+func (b *Builder) NoFrom() { place(b, " FROM ", &b.tables, nil) }
+
 // Table adds an item of FROM that is not a join.
 func (b *Builder) Table(t ast.TableExpr) { place(b, " ", &b.tables, t) }
 
@@ -94,7 +98,7 @@ func (b *Builder) Open() { b.write(" (") }
 // Close ends a join in parentheses.
 func (b *Builder) Close() { b.write(")") }
 
-// Join marks the keywords of a join of any kind; a call of On must answer it.
+// Join marks the keywords of a join of any kind; a call of On must follow.
 // All kinds travel as LEFT JOIN because TiDB rotates the trees of joins whose
 // condition is optional, by MySQL's rules.
 func (b *Builder) Join() { b.write(" LEFT JOIN") }
