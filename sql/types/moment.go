@@ -52,7 +52,7 @@ func parseMoment(text []byte, id ID) (moment, error) {
 	case p.err != nil:
 		return moment{}, p.err
 	case p.overflow:
-		return moment{}, sql.Errorf(sql.DatetimeFieldOverflow, sql.NoPos, `date/time field value out of range: "%s"`, string(text))
+		return moment{}, sql.Errorf(sql.DatetimeFieldOverflow, sql.NoPos, "date/time field value out of range: %s", quoteInput(text))
 	case !ok:
 		return moment{}, p.syntaxError()
 	}
@@ -63,7 +63,7 @@ func (p *momentParser) syntaxError() *sql.Error { return timeSyntaxError(p.id, p
 
 func timeSyntaxError(id ID, text []byte) *sql.Error {
 	name := strings.TrimSuffix(Of(id).String(), " without time zone")
-	return sql.Errorf(sql.InvalidDatetimeFormat, sql.NoPos, `invalid input syntax for type %s: "%s"`, name, string(text))
+	return sql.Errorf(sql.InvalidDatetimeFormat, sql.NoPos, "invalid input syntax for type %s: %s", name, quoteInput(text))
 }
 
 // claim sets a flag, and reports whether it was clear.
@@ -167,7 +167,7 @@ func (p *momentParser) offsetField() bool {
 		hours, minutes = hours/100, hours%100
 	}
 	if hours > maxOffsetHours || minutes > 59 || seconds > 59 {
-		p.err = sql.Errorf(sql.InvalidTimeZoneDisplacement, sql.NoPos, `time zone displacement out of range: "%s"`, string(p.text))
+		p.err = sql.Errorf(sql.InvalidTimeZoneDisplacement, sql.NoPos, "time zone displacement out of range: %s", quoteInput(p.text))
 		return false
 	}
 	p.offset = sign * (hours*3600 + minutes*60 + seconds) * MicrosPerSecond

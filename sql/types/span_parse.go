@@ -43,7 +43,7 @@ func parseSpan(text []byte, bare TimeUnit, minutesFirst bool) (Span, error) {
 	}
 	switch {
 	case p.overflow || p.days != int64(int32(p.days)):
-		return Span{}, sql.Errorf(sql.IntervalFieldOverflow, sql.NoPos, `interval field value out of range: "%s"`, string(text))
+		return Span{}, sql.Errorf(sql.IntervalFieldOverflow, sql.NoPos, "interval field value out of range: %s", quoteInput(text))
 	case !ok:
 		return Span{}, timeSyntaxError(Interval, text)
 	}

@@ -52,7 +52,7 @@ func parseAnyTimestamp(text []byte, id ID, zone *time.Location) (int64, error) {
 		t = clock.Instant(t)
 	}
 	if !ok || !ValidTimestamp(t) {
-		return 0, sql.Errorf(sql.DatetimeFieldOverflow, sql.NoPos, `timestamp out of range: "%s"`, string(text))
+		return 0, sql.Errorf(sql.DatetimeFieldOverflow, sql.NoPos, "timestamp out of range: %s", quoteInput(text))
 	}
 	return t, nil
 }
@@ -61,7 +61,7 @@ func parseAnyTimestamp(text []byte, id ID, zone *time.Location) (int64, error) {
 func ParseDate(text []byte) (int64, error) {
 	m, err := parseMoment(text, Date)
 	if err == nil && IsFinite(m.days) && !ValidDate(m.days) {
-		return 0, sql.Errorf(sql.DatetimeFieldOverflow, sql.NoPos, `date out of range: "%s"`, string(text))
+		return 0, sql.Errorf(sql.DatetimeFieldOverflow, sql.NoPos, "date out of range: %s", quoteInput(text))
 	}
 	return m.days, err
 }
@@ -163,14 +163,14 @@ func RoundMicros(micros int64, precision int32) int64 {
 	return micros - rest
 }
 
-// RoundTimestamp is RoundMicros for a timestamp, whose halves PostgreSQL rounds
-// away from its own epoch, 2000-01-01.
-func RoundTimestamp(micros int64, precision int32) int64 {
+// FitMicros rounds a time or timestamp to the precision of t, which is Sized.
+// PostgreSQL rounds a timestamp's halves away from its own epoch, 2000-01-01.
+func (t Type) FitMicros(micros int64) int64 {
 	const epoch = 10_957 * MicrosPerDay
-	if !IsFinite(micros) {
-		return micros
+	if t.ID == Time || !ValidTimestamp(micros) {
+		return RoundMicros(micros, t.Precision)
 	}
-	return RoundMicros(micros-epoch, precision) + epoch
+	return RoundMicros(micros-epoch, t.Precision) + epoch
 }
 
 // AddSpan returns the timestamp t plus s: first its months, then its days and

@@ -46,7 +46,7 @@ func LookupZone(name string) (*time.Location, error) {
 		zone = posixZone(strings.ToUpper(name))
 	}
 	if zone == nil {
-		return nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, `time zone "%s" not recognized`, name).
+		return nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "time zone %s not recognized", quoteInput([]byte(name))).
 			WithHint("Use a name such as Europe/Berlin or UTC.")
 	}
 	return zone, nil
