@@ -75,8 +75,8 @@ func (p *parser) onConflict() *ast.OnConflict {
 const hintConflictTarget = "List the columns of a primary key or a unique constraint."
 
 func (p *parser) conflictColumn() ast.Ident {
-	if next := p.peek(1); p.is("(") || isLabel(p.tok) && (next.Is("(") || next.Is("collate")) {
-		refuse(p.tok.Pos, "an expression in a conflict target", hintConflictTarget)
+	if next := p.peek(1); p.is("(") || isLabel(p.tok) && (isAny(next, "(", "collate") || isIdent(next)) {
+		refuse(p.tok.Pos, "an expression, collation or operator class in a conflict target", hintConflictTarget)
 	}
 	return p.ident()
 }

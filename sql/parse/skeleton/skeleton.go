@@ -60,7 +60,7 @@ func place[T any](b *Builder, keywords string, p *parts[T], item T) {
 
 func (b *Builder) write(text string) { b.text = append(b.text, text...) }
 
-// With adds the WITH clause, if there are any ctes.
+// With adds the WITH clause, unless it is empty.
 func (b *Builder) With(with ast.With) {
 	keywords := "WITH "
 	if with.Recursive {
