@@ -119,11 +119,9 @@ func (d *csvDecoder) Decode(data []byte, last bool, out *Decoded) (used int, err
 		case errors.Is(err, errUnfinished):
 			return used, nil
 		case err != nil:
-			// Only the first line is lost: what the quote took in is read again.
-			if _, next = lineAt(data, used); next == failed && !last && len(data)-used <= MaxRecordBytes {
+			if next = d.refuseLine(data, used, last, err, out); next == failed {
 				return used, nil
 			}
-			next = d.framing.refuseOverlong(data, used, err, out)
 		case d.width == 0:
 			if err := d.readHeader(data, used, end, out); err != nil {
 				return used, err
@@ -139,6 +137,22 @@ func (d *csvDecoder) Decode(data []byte, last bool, out *Decoded) (used int, err
 		used = next
 	}
 	return used, nil
+}
+
+// refuseLine refuses only the first line of a record with a bad quote, so that
+// what the quote took in is read again. It fails if that line is unfinished.
+func (d *csvDecoder) refuseLine(data []byte, start int, last bool, cause error, out *Decoded) (next int) {
+	end := len(data)
+	if length := bytes.IndexAny(data[start:], "\r\n"); length >= 0 {
+		end = start + length
+	}
+	if end-start > MaxRecordBytes {
+		return d.framing.refuseOverlong(data, start, errOverlongCSV, out)
+	}
+	if end, next, _ = endRecord(data, end, last, nil); next != failed {
+		out.refuse(start, end, cause)
+	}
+	return next
 }
 
 // blank reports whether the line is empty. In a file of one column that is a NULL.

@@ -37,20 +37,19 @@ var (
 // is how far it has looked.
 func (s *csvSplitter) split(data []byte, start int, last bool) (end, next int, err error) {
 	s.fields, s.unquoted = s.fields[:0], s.unquoted[:0]
-	if end, next = lineAt(data, start); next != failed {
-		if line := data[start:end]; bytes.IndexByte(line, s.quote) < 0 && bytes.IndexByte(line, '\r') < 0 {
-			s.splitUnquoted(line)
-			return end, next, nil
-		}
+	if end, next = s.splitSimple(data, start, s.quote); next != failed {
+		return end, next, nil
 	}
 	for end = start; ; end++ {
-		if end, err = s.splitField(data, end); err != nil {
-			break
-		}
-		if end == len(data) || data[end] != s.delimiter {
-			break
+		if end, err = s.splitField(data, end); err != nil || end == len(data) || data[end] != s.delimiter {
+			return endRecord(data, end, last, err)
 		}
 	}
+}
+
+// endRecord gives the results of a split that has stopped at data[end:], which
+// without an error is empty or starts with a line end: LF, CRLF or CR.
+func endRecord(data []byte, end int, last bool, err error) (_, next int, _ error) {
 	switch {
 	case !last && (end == len(data) || end == len(data)-1 && data[end] == '\r'):
 		return len(data), failed, errUnfinished
@@ -62,14 +61,24 @@ func (s *csvSplitter) split(data []byte, start int, last bool) (end, next int, e
 	return end, min(end+1, len(data)), nil
 }
 
-func (s *csvSplitter) splitUnquoted(line []byte) {
+// simpleLineBytes bounds the search for a line feed, of which there may be none.
+const simpleLineBytes = 4 << 10
+
+// splitSimple is the fast twin of split, for a short line without the special
+// byte. For any other it does nothing, and next is failed.
+func (s *csvSplitter) splitSimple(data []byte, start int, special byte) (end, next int) {
+	end, next = lineAt(data[:min(len(data), start+simpleLineBytes)], start)
+	line := data[start:end]
+	if next == failed || bytes.IndexByte(line, special) >= 0 || bytes.IndexByte(line, '\r') >= 0 {
+		return end, failed
+	}
 	for {
-		end := bytes.IndexByte(line, s.delimiter)
-		if end < 0 {
+		size := bytes.IndexByte(line, s.delimiter)
+		if size < 0 {
 			s.fields = append(s.fields, field{text: line})
-			return
+			return end, next
 		}
-		s.fields, line = append(s.fields, field{text: line[:end]}), line[end+1:]
+		s.fields, line = append(s.fields, field{text: line[:size]}), line[size+1:]
 	}
 }
 
