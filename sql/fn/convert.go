@@ -184,7 +184,7 @@ func fitDecimals(c *Call) {
 }
 
 func fitTimes(c *Call) {
-	map1(func(micros int64) int64 { return form.FitTime(micros, c.Out.Type) })(c)
+	map1(c.Out.Type.FitMicros)(c)
 }
 
 func fitSpans(c *Call) {

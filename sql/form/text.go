@@ -160,17 +160,9 @@ func EndValue(v *vec.Vector, data []byte) error {
 
 func addInt(v *vec.Vector, n int64) {
 	if v.Type.Sized {
-		n = FitTime(n, v.Type)
+		n = v.Type.FitMicros(n)
 	}
 	v.Ints = append(v.Ints, n)
-}
-
-// FitTime rounds a time or timestamp to the modifier of its type.
-func FitTime(micros int64, t types.Type) int64 {
-	if t.ID == types.Time {
-		return types.RoundMicros(micros, t.Precision)
-	}
-	return types.RoundTimestamp(micros, t.Precision)
 }
 
 func addSpan(v *vec.Vector, s types.Span) {
