@@ -28,7 +28,7 @@ func scanWith(finish func(s *patternScanner, days, micros int64) (int64, error))
 		}
 		s = patternScanner{text: text, rest: text}
 		s.scan(items)
-		days, micros := s.date(), s.time()
+		micros, days := s.time(), s.date()
 		if s.err != nil {
 			return 0, s.err
 		}
@@ -167,6 +167,8 @@ func (s *patternScanner) field(item *patternItem, greedy bool) {
 		s.twelveHours = true
 	case patMonthName, patRomanMonth:
 		field, n, s.gregorian = patMonth, n+1, true
+	case patDayName:
+		n = (n+6)%7 + 1 // as ISO 8601 counts
 	case patYear, patYearWithComma:
 		field, s.gregorian = patYear, true
 	case patMonth, patWeekOfYear, patWeekOfMonth, patDayOfYear, patDay, patWeekday:
@@ -302,7 +304,7 @@ func (s *patternScanner) date() int64 {
 	case v[patJulian] != 0:
 		c = types.CivilOf(v[patJulian] - types.UnixJulianDay)
 	case v[patISOWeek] != 0:
-		c = types.CivilOf(types.ISOYearStart(year) + (v[patISOWeek]-1)*7 + cmp.Or(v[patISOWeekday], v[patDayName], 1) - 1)
+		c = types.CivilOf(types.ISOYearStart(year) + (v[patISOWeek]-1)*7 + min(cmp.Or(v[patISOWeekday], v[patDayName], 1), 7) - 1)
 	case v[patWeekOfYear] != 0:
 		ordinal = v[patWeekOfYear]*7 - 6
 	}

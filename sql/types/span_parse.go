@@ -28,8 +28,8 @@ func ParseSpanFields(text []byte, first, last string) (Span, error) {
 // spanParser sums the parts of an interval's text.
 type spanParser struct {
 	timeScanner
-	months, days, micros int64
-	seen                 uint16 // a bit for each TimeUnit
+	years, months, days, micros int64
+	seen                        uint16 // a bit for each TimeUnit
 }
 
 // parseSpan gives bare as the unit of a last number that has none.
@@ -42,12 +42,12 @@ func parseSpan(text []byte, bare TimeUnit, minutesFirst bool) (Span, error) {
 		ok = ok && p.verbose(bare, minutesFirst)
 	}
 	switch {
-	case p.overflow || p.days != int64(int32(p.days)):
+	case p.overflow || max(p.years, p.months, p.days) > math.MaxInt32 || min(p.years, p.months, p.days) < math.MinInt32:
 		return Span{}, sql.Errorf(sql.IntervalFieldOverflow, sql.NoPos, "interval field value out of range: %s", quoteInput(text))
 	case !ok:
 		return Span{}, timeSyntaxError(Interval, text)
 	}
-	return SpanOf(p.months, p.days, p.micros)
+	return SpanOf(p.years*12+p.months, p.days, p.micros)
 }
 
 // spanTerm is a number with the unit written after it, if any, or a time.
@@ -87,7 +87,7 @@ func (p *spanParser) verbose(bare TimeUnit, minutesFirst bool) bool {
 	}
 	if ago {
 		p.overflow = p.overflow || p.micros == math.MinInt64
-		p.months, p.days, p.micros = -p.months, -p.days, -p.micros
+		p.years, p.months, p.days, p.micros = -p.years, -p.months, -p.days, -p.micros
 	}
 	return true
 }
@@ -183,7 +183,8 @@ func (p *spanParser) isoPart(part isoPart) bool {
 // add carries the fraction down to smaller units, but from years only to months.
 func (p *spanParser) add(whole int64, fraction float64, unit TimeUnit) {
 	length := unit.Length()
-	p.accumulate(&p.months, whole, int64(length.Months))
+	p.accumulate(&p.years, whole, int64(length.Months/12))
+	p.accumulate(&p.months, whole, int64(length.Months%12))
 	p.accumulate(&p.days, whole, int64(length.Days))
 	p.accumulate(&p.micros, whole, length.Micros)
 	if unit >= Year {

@@ -34,7 +34,8 @@ func parseISOTimestamp(text []byte) (wall, offset int64, form isoForm) {
 	date, clock = date*10+date>>8, clock*10+clock>>8 // each byte joins the digit after it
 	year, month := uint32(date&0xff*100+date>>16&0xff), uint32(date>>40&0xff)
 	hour, minute, second := int64(clock&0xff), int64(clock>>24&0xff), int64(clock>>48&0xff)
-	if year == 0 || hour > 23 || minute > 59 || second > 59 || !(Civil{int64(year), int64(month), day}).Valid() {
+	if year == 0 || hour > 23 || minute > 59 || second > 59 || month-1 > 11 || day == 0 ||
+		day > 28 && day > (Civil{int64(year), int64(month), day}).DaysInMonth() {
 		return 0, 0, notISO
 	}
 	if month < 3 {
@@ -45,15 +46,11 @@ func parseISOTimestamp(text []byte) (wall, offset int64, form isoForm) {
 
 	rest := text[length:]
 	if len(rest) > 1 && rest[0] == '.' {
-		n, fraction := 1, int64(0)
-		for ; n < len(rest) && n < len(nanosPerDigit) && rest[n]-'0' <= 9; n++ {
-			fraction = fraction*10 + int64(rest[n]-'0')
-		}
-		nanos := uint32(fraction) * nanosPerDigit[n-1]
-		if n == 1 || nanos%1000 == 500 { // PostgreSQL rounds a half as its float happens to fall
+		micros, digits := parseISOFraction(rest[1:])
+		if digits == 0 {
 			return 0, 0, notISO
 		}
-		wall, rest = wall+int64((nanos+500)/1000), rest[n:]
+		wall, rest = wall+micros, rest[1+digits:]
 	}
 	switch {
 	case len(rest) == 0:
@@ -65,7 +62,24 @@ func parseISOTimestamp(text []byte) (wall, offset int64, form isoForm) {
 	return wall, offset, form
 }
 
-var nanosPerDigit = [...]uint32{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
+// parseISOFraction reads up to nine digits. It reads none if they end in half a
+// microsecond, which PostgreSQL rounds as its float happens to fall.
+func parseISOFraction(text []byte) (micros int64, digits int) {
+	for _, c := range text[:min(len(text), 9)] {
+		if c-'0' > 9 {
+			break
+		}
+		micros, digits = micros*10+int64(c-'0'), digits+1
+	}
+	if digits <= 6 {
+		return micros * microsPerDigit[digits], digits
+	}
+	nanos := micros * microsPerDigit[digits-3]
+	if nanos%1000 == 500 {
+		return 0, 0
+	}
+	return (nanos + 500) / 1000, digits
+}
 
 func parseISOOffset(text []byte) (int64, isoForm) {
 	minutes, ok := int64(0), len(text) == 3

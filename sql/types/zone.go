@@ -138,7 +138,8 @@ func ruleZone(name, rule string) *time.Location {
 }
 
 // zoneAbbreviations lists the common abbreviations by minutes east of
-// Greenwich, with the meanings that PostgreSQL gives them by default.
+// Greenwich, with the meanings that PostgreSQL gives them by default. Those whose
+// offset has changed over the years, such as MSK, are left out.
 var zoneAbbreviations = map[int]string{
 	-600: "HST", -540: "AKST", -480: "PST AKDT", -420: "MST PDT", -360: "CST MDT", -300: "EST CDT COT PET",
 	-240: "AST EDT BOT", -210: "NST", -180: "ADT BRT UYT", -150: "NDT", -120: "BRST", -60: "AZOT",
@@ -149,11 +150,7 @@ var zoneAbbreviations = map[int]string{
 }
 
 var abbreviatedZones = sync.OnceValue(func() map[string]*time.Location {
-	zones := map[string]*time.Location{
-		"ART": namedZone("America/Argentina/Buenos_Aires"),
-		"MSK": namedZone("Europe/Moscow"),
-		"SGT": namedZone("Asia/Singapore"),
-	}
+	zones := map[string]*time.Location{"SGT": namedZone("Asia/Singapore")}
 	for minutes, names := range zoneAbbreviations {
 		for name := range strings.FieldsSeq(names) {
 			zones[name] = posixZone(fmt.Sprintf("<%s>%s", name, AppendZoneOffset(nil, int64(-minutes)*MicrosPerMinute)))
