@@ -1,18 +1,70 @@
 package registry
 
 import (
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"freshet/exec/connector"
+	"freshet/exec/connector/blackhole"
+	"freshet/exec/connector/filesink"
+	"freshet/exec/format"
+	"freshet/sql"
 	"freshet/sql/catalog"
+	"freshet/sql/option"
+	"freshet/sql/types"
 )
+
+var sinkNames = []string{"file", "blackhole"}
 
 // NewSink checks a sink's connector and options, and returns it unopened. The
 // token identifies the sink at its target for its whole life, across servers.
 func NewSink(env connector.Env, r *catalog.Relation, token string) (connector.Sink, error) {
-	panic("pending")
+	zone, err := types.LoadZone(r.Zone)
+	if err != nil {
+		return nil, err
+	}
+	options := option.Read(r.Connector.Options)
+	var sink connector.Sink
+	switch name := strings.ToLower(r.Connector.Name); name {
+	case "file":
+		sink, err = filesink.New(env, vfs.Default, r, token, options, zone)
+	case "blackhole":
+		sink = blackhole.Sink{}
+		_, err = format.NewOutput(r, options, zone) // it takes what a real sink would
+	default:
+		err = unknownSink(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := options.Finish("connector"); err != nil {
+		return nil, err
+	}
+	return sink, nil
+}
+
+func unknownSink(name string) error {
+	if near := sql.Nearest(name, sinkNames); near != "" {
+		return sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "unknown connector %q", name).WithHint("Did you mean %q?", near)
+	}
+	return sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "writing to connector %q is not supported", name).
+		WithHint("The connectors for sinks are %s.", strings.Join(sinkNames, ", "))
 }
 
 // CheckTarget checks that a sink that is being created can take its target: it
 // can be reached, and holds no other sink's output. Others are the existing sinks.
 func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relation) error {
-	panic("pending")
+	sink, err := NewSink(env, r, "")
+	files, ok := sink.(*filesink.Sink)
+	if !ok {
+		return err
+	}
+	paths := map[string]string{}
+	for _, other := range others {
+		if other.Kind == catalog.Sink && strings.EqualFold(other.Connector.Name, "file") {
+			paths[other.DisplayName()] = other.Connector.Options["path"]
+		}
+	}
+	return files.Check(paths)
 }

@@ -1,0 +1,184 @@
+// Package filesink writes a changelog to a folder, exactly once.
+//
+// Readers see only whole files of whole epochs. A file is named for its last
+// epoch, as in part-00000000000000000007.jsonl, so names sort in order. It is
+// written under a hidden name and committed in three steps, each durable before
+// the next:
+//
+//  1. The hidden file is synced.
+//  2. The hidden marker is replaced by one that gives the last epoch and both
+//     names of the file. This is the commit.
+//  3. The file is renamed.
+//
+// Open finishes the rename that the marker names, and removes any other hidden
+// file. It never looks for a finished file, so consumers may move or delete those.
+package filesink
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"freshet/exec/connector"
+	"freshet/exec/format"
+	"freshet/sql/catalog"
+	"freshet/sql/option"
+	"freshet/sql/vec"
+)
+
+const (
+	// rollBytes is the size from which a file is due at the end of its epoch.
+	rollBytes           = 64 << 20
+	defaultRollInterval = 10 * time.Second
+	bufferBytes         = 256 << 10
+)
+
+// Sink is a connector.Sink.
+type Sink struct {
+	env      connector.Env
+	folder   folder
+	token    string
+	output   format.Output
+	interval time.Duration
+
+	committed marker
+	ended     uint64    // the last epoch that has ended
+	since     time.Time // when the first one since the commit did
+	midEpoch  bool
+
+	hidden  string // the name of the file being written, if there is one
+	file    vfs.File
+	written int
+	buffer  []byte
+}
+
+// New reads the options of a file sink, and returns it unopened. The token marks
+// the folder as this sink's.
+func New(env connector.Env, fs vfs.FS, r *catalog.Relation, token string, options *option.Reader, zone *time.Location) (*Sink, error) {
+	s := &Sink{env: env, token: token, folder: folder{fs: fs, name: options.Required("path")}}
+	s.interval = options.Duration("roll_interval", defaultRollInterval)
+	var err error
+	if s.output, err = format.NewOutput(r, options, zone); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Open implements connector.Sink.
+func (s *Sink) Open() (delivered uint64, err error) {
+	s.Close()
+	if err := s.folder.locate(s.env); err != nil {
+		return 0, err
+	}
+	if s.committed, err = s.folder.recover(s.token); err != nil {
+		return 0, explain(err)
+	}
+	s.ended = s.committed.Epoch
+	return s.ended, nil
+}
+
+// Write implements connector.Sink.
+func (s *Sink) Write(epoch uint64, changes *vec.Batch) (err error) {
+	if epoch <= s.ended {
+		return fmt.Errorf("epoch %d was written to folder %q already", epoch, s.folder.name)
+	}
+	if changes.Len() == 0 {
+		return nil
+	}
+	s.midEpoch = true
+	if s.file == nil {
+		s.hidden = fmt.Sprintf("%s%020d", hiddenPrefix, epoch)
+		if s.file, err = s.folder.create(s.hidden); err != nil {
+			return explain(err)
+		}
+		s.buffer = s.output.AppendHeader(s.buffer)
+	}
+	if s.buffer, err = s.output.AppendChanges(s.buffer, epoch, changes); err != nil {
+		return err
+	}
+	return explain(s.drain(bufferBytes))
+}
+
+// EndEpoch implements connector.Sink.
+func (s *Sink) EndEpoch(epoch uint64) (err error) {
+	if s.since.IsZero() {
+		s.since = s.env.Now()
+	}
+	s.ended, s.midEpoch = max(s.ended, epoch), false
+	if s.buffer, err = s.output.EndEpoch(s.buffer, epoch); err != nil {
+		return err
+	}
+	return explain(s.drain(bufferBytes))
+}
+
+// drain writes the buffer if it holds at least the given bytes.
+func (s *Sink) drain(least int) error {
+	if len(s.buffer) < least {
+		return nil
+	}
+	_, err := s.file.Write(s.buffer)
+	s.written += len(s.buffer)
+	if s.buffer = s.buffer[:0]; cap(s.buffer) > 16*bufferBytes {
+		s.buffer = nil
+	}
+	return err
+}
+
+// Due implements connector.Sink.
+func (s *Sink) Due() time.Time {
+	switch {
+	case s.since.IsZero():
+		return s.env.Now().Add(s.interval)
+	case s.written+len(s.buffer) >= rollBytes:
+		return s.since
+	}
+	return s.since.Add(s.interval)
+}
+
+// Commit implements connector.Sink. It is called between epochs.
+func (s *Sink) Commit() error {
+	if s.midEpoch {
+		return errors.New("a file sink cannot commit inside an epoch")
+	}
+	next := marker{Version: markerVersion, Token: s.token, Epoch: s.ended, Files: s.committed.Files}
+	if s.file != nil {
+		if err := s.seal(); err != nil {
+			return explain(err)
+		}
+		next.Files++
+		next.Hidden, next.Visible = s.hidden, fmt.Sprintf("%s%020d%s", visiblePrefix, s.ended, s.output.Extension())
+	}
+	if next.Hidden != "" || next.Epoch != s.committed.Epoch {
+		if err := s.folder.commit(s.committed, next); err != nil {
+			return explain(err)
+		}
+		s.committed = next
+	}
+	s.since = time.Time{}
+	return nil
+}
+
+// seal makes the hidden file durable, with its name, and closes it.
+func (s *Sink) seal() error {
+	if err := s.drain(1); err != nil {
+		return err
+	}
+	file := s.file
+	s.file, s.written = nil, 0
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return s.folder.sync()
+}
+
+// Close implements connector.Sink.
+func (s *Sink) Close() {
+	if s.file != nil {
+		// The file was never committed, and Open removes it if this fails.
+		_, _ = s.file.Close(), s.folder.remove(s.hidden)
+	}
+	s.file, s.written, s.buffer, s.since, s.midEpoch = nil, 0, nil, time.Time{}, false
+	s.output.Reset()
+}
