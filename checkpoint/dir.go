@@ -1,23 +1,42 @@
 // Package checkpoint makes epochs durable. It owns the data directory: the
 // journal of every epoch since the last checkpoint, and the store that holds
 // that checkpoint.
+//
+//	FORMAT      the version of this layout
+//	LOCK        held by the server
+//	journal/    segments, whose format package journal draws
+//	state/      Pebble, written only by one atomic ingest for each checkpoint
+//
+// An epoch is synced in the journal before a checkpoint of it is ingested, and a
+// segment is deleted only after that. So at any moment the store and the journal
+// together hold every epoch that was reported as durable.
+//
+// # Crash tests
+//
+// Every file operation goes through Config.FS. To cut the power, open a directory
+// on vfs.NewCrashableMem, take a CrashClone at any moment, and open the clone; the
+// first Dir can go on or be closed. Wrapping the file system with errorfs gives
+// a hook before each write and sync, in which to clone or to fail. Nothing here
+// starts a checkpoint by itself, so a test decides when they happen.
 package checkpoint
 
 import (
 	"errors"
+	"io"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/rs/zerolog"
 
+	"freshet/checkpoint/journal"
 	"freshet/state"
 )
 
 // Config describes a data directory.
 type Config struct {
-	FS          vfs.FS
+	FS          vfs.FS // the real one if nil
 	Path        string
-	MemoryBytes int64 // the budget of the store
+	MemoryBytes int64 // the budget of the store; 1 GiB if zero
 	Log         zerolog.Logger
 
 	// Fail is called, from any goroutine, when durability can no longer be
@@ -26,43 +45,97 @@ type Config struct {
 }
 
 // ErrDiskFull says that the journal cannot grow.
-var ErrDiskFull = errors.New("no space left for the journal")
+var ErrDiskFull = journal.ErrDiskFull
+
+const (
+	defaultMemoryBytes = 1 << 30
+
+	// A journal of this size takes a second or two to replay. A small epoch counts
+	// as 4 KiB, so this also bounds the number of epochs.
+	longJournalBytes = 512 << 20
+	// Past this size it no longer matters how costly checkpoints are.
+	maxJournalBytes = 4 * longJournalBytes
+)
 
 // Dir is an open data directory. One goroutine, the one that runs epochs, calls
 // its methods.
-type Dir struct{}
+type Dir struct {
+	lock    io.Closer
+	store   *state.Store
+	journal *journal.Journal
+
+	running *attempt
+	covered int64     // the journal's bytes when the last checkpoint began
+	rested  time.Time // when as much time has passed since the last checkpoint as it took
+}
+
+// attempt is a checkpoint between Begin and Finish.
+type attempt struct {
+	checkpoint *state.Checkpoint
+	ended      chan struct{}
+	result     Result
+}
 
 // Open creates or opens a data directory and locks it against other servers.
-func Open(c Config) (*Dir, error) { panic("pending") }
+func Open(c Config) (*Dir, error) {
+	if c.FS == nil {
+		c.FS = vfs.Default
+	}
+	if c.MemoryBytes <= 0 {
+		c.MemoryBytes = defaultMemoryBytes
+	}
+	lock, err := c.claim()
+	if err != nil {
+		return nil, err
+	}
+	d, failure := &Dir{lock: lock}, &journal.Failure{Report: c.Fail}
+	if d.store, err = state.Open(c.storeConfig(failure.Set)); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	if d.journal, err = journal.Open(c.journalConfig(failure), d.store.Epoch()); err != nil {
+		return nil, errors.Join(err, d.store.Close(), lock.Close())
+	}
+	return d, nil
+}
 
 // Store returns the store, which holds the last checkpoint at first.
-func (d *Dir) Store() *state.Store { panic("pending") }
+func (d *Dir) Store() *state.Store { return d.store }
 
 // Epoch returns the epoch of the last complete checkpoint, or 0.
-func (d *Dir) Epoch() uint64 { panic("pending") }
+func (d *Dir) Epoch() uint64 { return d.store.Epoch() }
 
 // Replay calls apply for the record of each epoch after the last checkpoint, in
 // order. Apply may keep the record. Replay is called once, before any Append,
 // and what it has replayed is durable when it returns.
-func (d *Dir) Replay(apply func(epoch uint64, record []byte) error) error { panic("pending") }
+func (d *Dir) Replay(apply func(epoch uint64, record []byte) error) error {
+	return d.journal.Replay(apply)
+}
 
 // Reserve makes sure that a record of that size can be appended. It returns
 // ErrDiskFull if not, and may be tried again.
-func (d *Dir) Reserve(recordBytes int) error { panic("pending") }
+func (d *Dir) Reserve(recordBytes int) error { return d.journal.Reserve(recordBytes) }
 
 // Append journals the next epoch, whose record is the concatenation of parts.
 // It returns at once, unless too many bytes wait for the disk. Records that wait
 // together share a sync. Then done is called for each, in order and on another
 // goroutine, with nil if the record is durable; until then parts must not change.
-func (d *Dir) Append(epoch uint64, parts [][]byte, done func(error)) { panic("pending") }
+func (d *Dir) Append(epoch uint64, parts [][]byte, done func(error)) {
+	d.journal.Append(epoch, parts, done)
+}
 
 // Pressing reports whether a checkpoint should be taken early, because the
-// journal is long or much memory is dirty.
-func (d *Dir) Pressing() bool { panic("pending") }
+// journal is long or much memory is dirty. It is false from Begin to Finish.
+func (d *Dir) Pressing() bool {
+	if d.running != nil {
+		return false
+	}
+	length := d.journal.Bytes() - d.covered
+	return length > maxJournalBytes || length > longJournalBytes && time.Now().After(d.rested) || d.store.Pressing()
+}
 
 // Overloaded reports whether so much memory is dirty or in flight that intake
 // should wait for the running checkpoint.
-func (d *Dir) Overloaded() bool { panic("pending") }
+func (d *Dir) Overloaded() bool { return d.store.Overloaded() }
 
 // Result describes a checkpoint that has ended.
 type Result struct {
@@ -77,17 +150,45 @@ type Result struct {
 // left it. It copies what is dirty, and does the rest in the background. The
 // channel is closed when that has ended, and Finish must then be called before
 // the next Begin.
-func (d *Dir) Begin() <-chan struct{} { panic("pending") }
+func (d *Dir) Begin() <-chan struct{} {
+	if d.running != nil {
+		panic("checkpoint: Begin before the last checkpoint's Finish")
+	}
+	start, epoch := time.Now(), d.journal.Last()
+	synced := d.journal.Cut()
+	a := &attempt{checkpoint: d.store.Begin(epoch), ended: make(chan struct{}), result: Result{Epoch: epoch}}
+	d.running, d.covered = a, d.journal.Bytes()
+	go func() {
+		defer close(a.ended)
+		if a.result.NewBytes, a.result.Err = a.checkpoint.Write(synced); a.result.Err == nil {
+			d.journal.Release(epoch)
+		}
+		a.result.Duration = time.Since(start)
+	}()
+	return a.ended
+}
 
 // Finish ends a checkpoint between two epochs: the store starts to read what
 // was ingested, and frees what it no longer needs to hold.
-func (d *Dir) Finish() Result { panic("pending") }
+func (d *Dir) Finish() Result {
+	a := d.running
+	<-a.ended
+	d.store.Finish(a.checkpoint)
+	d.running, d.rested = nil, time.Now().Add(a.result.Duration)
+	a.result.TotalBytes = d.store.DiskBytes()
+	return a.result
+}
 
 // Tidy evicts clean state if the store is over its budget, and reclaims the
 // memory of dead entries. It is called between epochs, and is cheap when there
 // is nothing to do.
-func (d *Dir) Tidy() { panic("pending") }
+func (d *Dir) Tidy() { d.store.Tidy() }
 
 // Close waits for the journal and a running checkpoint, and unlocks the
 // directory. All snapshots must have been released.
-func (d *Dir) Close() error { panic("pending") }
+func (d *Dir) Close() error {
+	if d.running != nil {
+		<-d.running.ended
+	}
+	return errors.Join(d.journal.Close(), d.store.Close(), d.lock.Close())
+}

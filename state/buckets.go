@@ -53,7 +53,7 @@ func (t *Buckets) insert(i int, time int64) *Keyed {
 	if old := t.spare; old != nil {
 		old.keys.Reset()
 		table.keys, table.slots, table.values, table.dirty = old.keys, old.slots[:0], old.values[:0], old.dirty[:0]
-		*old, t.spare = Keyed{}, nil
+		t.spare = nil
 	}
 	t.buckets = slices.Insert(t.buckets, i, bucket{time, table})
 	t.changed = append(t.changed, table)
@@ -79,20 +79,21 @@ func (t *Buckets) DropBefore(time int64) error {
 			t.dropped = append(t.dropped, b.table.prefix)
 		}
 		t.total = t.total.minus(b.table.reported)
-		*t.recycle(b.table) = Keyed{}
+		t.recycle(b.table)
 	}
 	clear(t.buckets[:n])
 	t.buckets = t.buckets[n:]
 	return nil
 }
 
-// recycle keeps a dropped table's memory as the spare, and returns the table.
-func (t *Buckets) recycle(old *Keyed) *Keyed {
+// recycle empties a dropped table, and keeps its memory as the spare unless
+// little of it was in use.
+func (t *Buckets) recycle(old *Keyed) {
 	t.spare = nil
 	if 4*len(old.slots) >= cap(old.slots) && 4*len(old.values) >= cap(old.values) {
 		t.spare = &Keyed{keys: old.keys, slots: old.slots, values: old.values, dirty: old.dirty}
 	}
-	return old
+	*old = Keyed{}
 }
 
 func (t *Buckets) usage() usage {
@@ -107,7 +108,7 @@ func (t *Buckets) usage() usage {
 	return u
 }
 
-func (t *Buckets) capture(c *Checkpoint) {
+func (t *Buckets) capture(c *capture) {
 	for _, prefix := range t.dropped {
 		c.change(prefix, t.part.shards).drop = true
 	}

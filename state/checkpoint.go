@@ -1,37 +1,118 @@
 package state
 
-// Checkpoint is a copy of all that changed in one generation.
+import (
+	"slices"
+)
+
+// Checkpoint is the changes that Pebble lacks, on their way there.
 type Checkpoint struct {
-	changes []*change
+	disk     *disk
+	captures []*capture
+	ingested int
+}
+
+// capture is all that changed in one generation. Each is a checkpoint in its own
+// right, so one that failed is simply ingested before the next.
+type capture struct {
+	epoch     uint64
+	changes   []*change
+	sections  []section
+	deletions []span
+
+	dirtyBytes  int64
+	copiedBytes int64 // memory beyond what the tables hold
 }
 
 // change is what one worker did to a Keyed or Ordered table, or to a bucket.
 type change struct {
 	prefix []byte
 	shards shardRange
-	drop   bool    // all earlier entries are gone
+	drop   bool    // the bucket is gone
 	run    Run     // its keys start with their shard
-	added  []int32 // entries gained, for each of the shards
+	added  []int32 // entries gained, for each of shards
 }
 
-func (c *Checkpoint) change(prefix []byte, shards shardRange) *change {
-	ch := &change{prefix: prefix, shards: shards}
+func (c *capture) change(prefix []byte, shards shardRange) *change {
+	ch := &change{prefix: prefix, shards: shards, added: make([]int32, shards.end-shards.first)}
 	c.changes = append(c.changes, ch)
 	return ch
 }
 
-// add records a write to a key, which the disk side has if stored is set.
+// add records a write to a key, which earlier generations left with a value if
+// stored is set. A key outside the owner's shards panics here.
 func (ch *change) add(key, value []byte, live, stored bool) {
-	if ch.added == nil {
-		ch.added = make([]int32, Shards)
-	}
+	added := &ch.added[int(key[0])-ch.shards.first]
 	if !live {
 		ch.run.Delete(key)
-		ch.added[key[0]]--
+		*added--
 		return
 	}
 	ch.run.Put(key, value)
 	if !stored {
-		ch.added[key[0]]++
+		*added++
 	}
+}
+
+// Epoch returns the epoch of the checkpoint that the store reads, or 0.
+func (s *Store) Epoch() uint64 { return s.epoch }
+
+// Begin starts a checkpoint of the store as an epoch left it, by copying what is
+// dirty. Finish must be called before the next Begin.
+func (s *Store) Begin(epoch uint64) *Checkpoint {
+	c := &capture{epoch: epoch, dirtyBytes: s.usage().dirtyBytes}
+	for _, t := range s.tables {
+		t.capture(c)
+	}
+	for _, ch := range c.changes {
+		c.copiedBytes += ch.run.memoryBytes()
+	}
+	for _, d := range s.dropped {
+		if d.written == s.current {
+			c.deletions = append(c.deletions, groupSpan(d.group))
+		}
+	}
+	s.current++
+	s.inFlight = append(s.inFlight, c)
+	return &Checkpoint{disk: s.disk, captures: slices.Clone(s.inFlight)}
+}
+
+// Write sorts the changes into files, and ingests those atomically once ready
+// has returned nil. It may run on any goroutine while the store is in use. It
+// returns the size of the files. After an error, the next checkpoint writes what
+// this one did not.
+func (c *Checkpoint) Write(ready func() error) (newBytes int64, err error) {
+	for _, capture := range c.captures[c.ingested:] {
+		n, err := c.disk.ingest(capture, ready)
+		if err != nil {
+			return newBytes, err
+		}
+		newBytes += n
+		c.ingested++
+	}
+	return newBytes, nil
+}
+
+// Finish ends a checkpoint whose Write has returned. The store starts to read
+// what was ingested, and frees what it no longer needs to hold.
+func (s *Store) Finish(c *Checkpoint) {
+	if c.ingested == 0 {
+		return
+	}
+	s.closeBase()
+	s.base, s.epoch = newBase(s.disk.db), c.captures[c.ingested-1].epoch
+	s.durable += generation(c.ingested)
+	s.inFlight = slices.Delete(s.inFlight, 0, c.ingested)
+	s.dropped = slices.DeleteFunc(slices.Clone(s.dropped), func(d droppedGroup) bool { return d.written <= s.durable })
+	s.budget.floorBytes = 0
+	for _, t := range s.tables {
+		t.landed()
+	}
+}
+
+func (s *Store) closeBase() {
+	for _, p := range s.parts {
+		p.closeIter()
+	}
+	s.base.release()
+	s.base = nil
 }

@@ -205,14 +205,14 @@ func (t *Keyed) Scan(visit func(key, value []byte) error) error {
 	err := t.part.store.base.scan(t.part.shards.under(t.prefix), func(key, value []byte) bool {
 		key = key[len(t.prefix)+1:]
 		if _, known := t.keys.Find(key); !known {
-			stop = visit(key, value)
+			stop = visit(t.part.keep(key), t.part.keep(value))
 		}
 		return stop == nil
 	})
 	if stop != nil {
 		return stop
 	}
-	return t.part.wrap(err)
+	return t.part.id.readError(err)
 }
 
 func (t *Keyed) usage() usage {
@@ -220,7 +220,7 @@ func (t *Keyed) usage() usage {
 	return usage{max(t.count, 0), int64(memory), t.dirtyBytes}
 }
 
-func (t *Keyed) capture(c *Checkpoint) {
+func (t *Keyed) capture(c *capture) {
 	if len(t.dirty) == 0 && (t.stored || t.buckets == nil) {
 		return
 	}

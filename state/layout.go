@@ -9,7 +9,7 @@ import "encoding/binary"
 //	table | 1 | [bucket] | shard | key                    Keyed
 //	table | 1 | shard | uvarint(len(key)) | key | name    Ordered
 //	table | 1 | key                                       Rows
-//	table | 1 | epoch | offset                            Log
+//	table | 1 | epoch | index | offset                    Log
 //
 // A table is its group and index, of 4 bytes each. No key names a worker, so
 // their number can change at any restart.
@@ -18,15 +18,18 @@ const (
 	dataSpace
 
 	tableKeyBytes = 8
+	prefixBytes   = tableKeyBytes + 1
 )
 
 var epochKey = []byte{0}
 
 func (id TableID) prefix(space byte) []byte {
-	key := binary.BigEndian.AppendUint32(make([]byte, 0, tableKeyBytes+1), id.Group)
+	key := binary.BigEndian.AppendUint32(make([]byte, 0, prefixBytes), id.Group)
 	key = append(binary.BigEndian.AppendUint32(key, id.Index), space)
 	return key[:len(key):len(key)]
 }
+
+func groupSpan(group uint32) span { return prefixSpan(binary.BigEndian.AppendUint32(nil, group)) }
 
 // inSpace returns the key that corresponds to a table's key in another space.
 func inSpace(key []byte, space byte) []byte {

@@ -265,7 +265,7 @@ func (t *Ordered) usage() usage {
 	return usage{max(t.count, 0), int64(memory), t.dirtyBytes + t.tombstones.dirtyBytes}
 }
 
-func (t *Ordered) capture(c *Checkpoint) {
+func (t *Ordered) capture(c *capture) {
 	if len(t.dirty) == 0 && t.tombstones.pending == 0 {
 		return
 	}

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"fmt"
-
 	"github.com/cockroachdb/pebble/v2"
 )
 
@@ -35,11 +33,7 @@ func (u usage) minus(v usage) usage {
 
 // cache is one worker's part of a table, as the store sees it between epochs.
 type cache interface {
-	usage() usage
-	// capture copies the dirty entries, which are then in flight.
-	capture(c *Checkpoint)
-	// landed says that more generations are durable.
-	landed()
+	table
 	// reclaim frees dead entries and garbage if there are enough of them.
 	reclaim()
 	// evict frees the clean entries that were not used since it was last called.
@@ -57,6 +51,7 @@ type part struct {
 	iter    *pebble.Iterator // open from the first miss to the end of the next checkpoint
 	bounded bool
 	key     []byte // room for the key of a read
+	chunk   []byte
 }
 
 // readCensus calls visit for each bucket that exists for this part, or once with
@@ -78,7 +73,7 @@ func (p *part) readCensus(visit func(suffix []byte, entries int64)) {
 	if err == nil {
 		err = damage
 	}
-	p.err = p.wrap(err)
+	p.err = p.id.readError(err)
 }
 
 // readCount returns the entries of a table without buckets. After an error it
@@ -99,7 +94,7 @@ func (p *part) within(s span) (*pebble.Iterator, error) {
 	if p.iter == nil {
 		iter, err := p.store.base.newIter(span{})
 		if err != nil {
-			return nil, p.wrap(err)
+			return nil, p.id.readError(err)
 		}
 		p.iter, p.bounded = iter, false
 	}
@@ -117,7 +112,7 @@ func (p *part) get(key []byte) (value []byte, ok bool, err error) {
 		return nil, false, err
 	}
 	value, ok, err = seekExact(iter, key)
-	return value, ok, p.wrap(err)
+	return value, ok, p.id.readError(err)
 }
 
 func (p *part) closeIter() {
@@ -127,11 +122,16 @@ func (p *part) closeIter() {
 	}
 }
 
-func (p *part) wrap(err error) error {
-	if err == nil {
-		return nil
+// keep copies what an iterator returned, so that it outlives the next read like
+// an entry in memory does. Chunks are left to the collector, never reused.
+func (p *part) keep(b []byte) []byte {
+	const chunkBytes = 4 << 10
+	if cap(p.chunk)-len(p.chunk) < len(b) || p.chunk == nil {
+		p.chunk = make([]byte, 0, max(chunkBytes, len(b)))
 	}
-	return fmt.Errorf("read state table %d.%d: %w", p.id.Group, p.id.Index, err)
+	start := len(p.chunk)
+	p.chunk = append(p.chunk, b...)
+	return p.chunk[start:len(p.chunk):len(p.chunk)]
 }
 
 // reserve returns s with room for n more elements. It doubles, where append

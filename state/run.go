@@ -46,7 +46,8 @@ func (r *Run) add(key, value []byte, valueSize uint32) {
 }
 
 func (r *Run) grow(writes, dataBytes int) {
-	r.writes, r.data = reserve(r.writes, writes), reserve(r.data, dataBytes)
+	// Never nil data, since a nil value stands for a deletion.
+	r.writes, r.data = reserve(r.writes, writes), reserve(r.data, max(dataBytes, 1))
 }
 
 func (r *Run) key(w *write) []byte {

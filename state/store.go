@@ -9,9 +9,17 @@
 // The methods of Store are called between epochs, when no table is in use.
 // Tables copy the keys and values that they are given, and what they return is
 // valid until the next call on the same table, unless a method says otherwise.
+//
+// A checkpoint has three steps: Store.Begin copies what is dirty, Checkpoint.Write
+// ingests it on any goroutine while epochs go on, and Store.Finish lets the
+// tables read it and free their copies. Package checkpoint drives them.
 package state
 
 import (
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
 	"freshet/state/keyset"
 )
 
@@ -36,10 +44,36 @@ type TableID struct {
 // Store holds all tables. Asking for a table opens it, with whatever the last
 // checkpoint holds for it. Each part is opened at most once.
 type Store struct {
-	base    *base
-	current generation // of the changes being made
-	durable generation // the newest that base holds
+	disk  *disk // nil in a scratch store
+	base  *base
+	epoch uint64 // of base
+
+	current  generation // of the changes being made
+	durable  generation // the newest that base holds
+	inFlight []*capture // the generations between; more than one after a failure
+
 	parts   []*part
+	shared  []sharedTable
+	dropped []droppedGroup // until that is durable; never changed in place
+
+	versions    *versionTree
+	unpublished []sharedTable // those whose version in the tree is out of date
+
+	budget budget
+}
+
+type droppedGroup struct {
+	group   uint32
+	written generation
+}
+
+// table is what the store needs of every shape, between epochs.
+type table interface {
+	usage() usage
+	// capture hands over the dirty entries, which are then in flight.
+	capture(c *capture)
+	// landed says that more generations are durable.
+	landed()
 }
 
 // Scratch returns a store that has no disk, for the state of a one-off query.
@@ -80,26 +114,76 @@ func (s *Store) Buckets(id TableID, owner Owner) *Buckets {
 }
 
 // Rows opens a table that snapshots can read.
-func (s *Store) Rows(id TableID) *Rows { panic("pending") }
+func (s *Store) Rows(id TableID) *Rows {
+	t := &Rows{publisher: publisher{store: s, id: id}}
+	s.inspect(prefixSpan(id.prefix(dataSpace)), func(iter *pebble.Iterator) {
+		t.onDisk = iter.First() || iter.Error() != nil
+	})
+	s.shared = append(s.shared, t)
+	t.touch(t)
+	return t
+}
 
 // Log opens a log.
-func (s *Store) Log(id TableID) *Log { panic("pending") }
+func (s *Store) Log(id TableID) *Log {
+	l := &Log{publisher: publisher{store: s, id: id}}
+	l.open()
+	s.shared = append(s.shared, l)
+	l.touch(l)
+	return l
+}
+
+// inspect reads the checkpoint for a caller that has no way to return an error.
+// Going on without the answer would be wrong, so an error fails the store.
+func (s *Store) inspect(keys span, read func(*pebble.Iterator)) {
+	if s.base == nil {
+		return
+	}
+	iter, err := s.base.newIter(keys)
+	if err == nil {
+		read(iter)
+		err = iter.Close()
+	}
+	if err != nil {
+		s.disk.fail(err)
+	}
+}
 
 // Drop deletes all tables of a group, open or not. The group is never used again.
-func (s *Store) Drop(group uint32) { panic("pending") }
+func (s *Store) Drop(group uint32) {
+	s.Abandon(group)
+	s.dropped = append(slices.Clip(s.dropped), droppedGroup{group, s.current})
+	s.shared = slices.DeleteFunc(s.shared, func(t sharedTable) bool {
+		t.published().stale = true // which keeps a dropped table from coming back
+		return t.published().id.Group == group
+	})
+	s.versions, s.unpublished = nil, slices.Clone(s.shared)
+}
 
 // Abandon closes the Keyed, Ordered and Buckets tables of a group and forgets
-// their changes since the last checkpoint, because they may be half made.
-func (s *Store) Abandon(group uint32) { panic("pending") }
+// their changes since the last checkpoint, because they may be half made. A
+// checkpoint that has begun still writes what it copied.
+func (s *Store) Abandon(group uint32) {
+	s.parts = slices.DeleteFunc(s.parts, func(p *part) bool {
+		if p.id.Group == group {
+			p.closeIter()
+		}
+		return p.id.Group == group
+	})
+}
 
-// MemoryBytes returns the memory that all tables hold.
-func (s *Store) MemoryBytes() int64 { return s.usage().memoryBytes }
-
-func (s *Store) usage() (u usage) {
+// tables yields every open table.
+func (s *Store) tables(yield func(TableID, table) bool) {
 	for _, p := range s.parts {
-		u = u.plus(p.cache.usage())
+		if !yield(p.id, p.cache) {
+			return
+		}
 	}
-	return u
+	for _, t := range s.shared {
+		if !yield(t.published().id, t) {
+			return
+		}
+	}
 }
 
 // Stats describes a table, summed over its parts.
@@ -109,17 +193,17 @@ type Stats struct {
 	DiskBytes   int64 // an estimate
 }
 
-// Stats returns the size of an open Keyed, Ordered or Buckets table.
+// Stats returns the size of an open table. Rows and Logs do not count entries.
 func (s *Store) Stats(id TableID) Stats {
 	var u usage
-	for _, p := range s.parts {
-		if p.id == id {
-			u = u.plus(p.cache.usage())
+	for tableID, t := range s.tables {
+		if tableID == id {
+			u = u.plus(t.usage())
 		}
 	}
-	return Stats{Entries: u.entries, MemoryBytes: u.memoryBytes}
+	stats := Stats{Entries: u.entries, MemoryBytes: u.memoryBytes}
+	if s.disk != nil {
+		stats.DiskBytes = s.disk.estimateBytes(prefixSpan(id.prefix(dataSpace)))
+	}
+	return stats
 }
-
-// Snapshot returns the present contents of all Rows and Logs. It is cheap
-// enough to take in every epoch.
-func (s *Store) Snapshot() *Snapshot { panic("pending") }

@@ -161,7 +161,7 @@ func (c *itemCursor) next() bool {
 	for ok && t.tombstones.masks(c.iter.Key()) {
 		ok = c.step()
 	}
-	if c.err = t.part.wrap(c.iter.Error()); c.err != nil {
+	if c.err = t.part.id.readError(c.iter.Error()); c.err != nil {
 		return false
 	}
 	if steps := c.steps() - before; steps >= minGapSteps || jumped && steps > 1 {
@@ -175,7 +175,7 @@ func (c *itemCursor) next() bool {
 		c.edge = append(c.edge, 0)
 	}
 	value, err := c.iter.ValueAndErr()
-	c.name, c.value, c.err = key[len(c.items.from):], value, t.part.wrap(err)
+	c.name, c.value, c.err = t.part.keep(key[len(c.items.from):]), t.part.keep(value), t.part.id.readError(err)
 	return err == nil
 }
 

@@ -1,0 +1,206 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"github.com/rs/zerolog"
+)
+
+// Config describes a store on disk.
+type Config struct {
+	FS          vfs.FS
+	Path        string
+	Create      bool  // make an empty store if there is none
+	MemoryBytes int64 // for the tables and Pebble's block cache together
+	Log         zerolog.Logger
+
+	// Fail is called at most once, from any goroutine, when the store is damaged
+	// or the state of its files is unknown. It writes nothing afterwards.
+	Fail func(error)
+}
+
+const (
+	// retryDelay spaces out compactions that fail, which Pebble retries at once.
+	retryDelay = time.Second
+
+	// An ingest waits while level 0 is this deep, since each sublevel slows every
+	// read. The wait holds memory in flight, and that in turn slows intake.
+	maxSublevels      = 24
+	maxCompactionWait = 10 * time.Second
+
+	minBlockCacheBytes = 4 << 20
+)
+
+// disk is Pebble, set up so that an ingest is its only write.
+type disk struct {
+	config      Config
+	fs          vfs.FS
+	db          *pebble.DB
+	options     *pebble.Options
+	stagingPath string // holds a checkpoint's files until they are ingested
+
+	failed  atomic.Pointer[error]
+	backOff atomic.Bool
+	closing chan struct{}
+}
+
+// Open opens the store in a directory. It holds the last checkpoint.
+func Open(c Config) (*Store, error) {
+	s := &Store{current: 1, budget: budget{totalBytes: c.MemoryBytes}}
+	d := &disk{config: c, stagingPath: c.FS.PathJoin(c.Path, "staging"), closing: make(chan struct{})}
+	d.fs = errorfs.Wrap(c.FS, errorfs.InjectorFunc(d.admit))
+	d.options = d.pebbleOptions(s.budget.blockCacheBytes())
+	var err error
+	if d.db, err = pebble.Open(c.Path, d.options); err != nil {
+		return nil, fmt.Errorf("open the state store %s: %w", c.Path, err)
+	}
+	s.disk, s.base = d, newBase(d.db)
+	if s.epoch, err = d.start(); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the state store %s: %w", c.Path, err), s.Close())
+	}
+	return s, nil
+}
+
+func (d *disk) pebbleOptions(cacheBytes int64) *pebble.Options {
+	o := &pebble.Options{
+		FS:                 d.fs,
+		ErrorIfNotExists:   !d.config.Create,
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		DisableWAL:         true,
+		MemTableSize:       256 << 10, // it stays empty
+		CacheSize:          max(cacheBytes, minBlockCacheBytes),
+		LBaseMaxBytes:      256 << 20,
+		Logger:             pebbleLogger{d},
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) {
+				d.backOff.Store(true)
+				d.config.Log.Warn().Err(err).Msg("background work of the state store failed and will be retried")
+			},
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				d.fail(fmt.Errorf("file %s is damaged: %w", info.Path, info.Details))
+			},
+		},
+	}
+	o.Experimental.DisableIngestAsFlushable = func() bool { return true }
+	o.TargetFileSizes[0] = 8 << 20
+	for level := range o.Levels {
+		o.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
+		o.Levels[level].BlockSize = 8 << 10
+		o.Levels[level].IndexBlockSize = 128 << 10
+		if level > 0 {
+			o.TargetFileSizes[level] = min(2*o.TargetFileSizes[level-1], maxFileBytes)
+		}
+	}
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	o.EnsureDefaults()
+	return o
+}
+
+// start clears away an unfinished checkpoint, and returns the epoch of the last.
+func (d *disk) start() (epoch uint64, err error) {
+	if err := errors.Join(d.fs.RemoveAll(d.stagingPath), d.fs.MkdirAll(d.stagingPath, 0o700)); err != nil {
+		return 0, err
+	}
+	record, closer, err := d.db.Get(epochKey)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return 0, d.failure()
+	} else if err != nil {
+		return 0, err
+	}
+	defer closer.Close()
+	return decodeEpoch(record)
+}
+
+// admit stands before every file operation of the store.
+//
+// After a failed write to its manifest Pebble expects the process to die. If it
+// went on, it would delete files that the manifest may name. So nothing is
+// written after a failure, and the next start finds one checkpoint or the other.
+func (d *disk) admit(op errorfs.Op) error {
+	if op.Kind == errorfs.OpCreate && d.backOff.Swap(false) {
+		d.pause(retryDelay)
+	}
+	if err := d.failure(); err != nil && op.Kind != errorfs.OpFileClose && op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
+		return err
+	}
+	return nil
+}
+
+func (d *disk) pause(delay time.Duration) {
+	select {
+	case <-time.After(delay):
+	case <-d.closing:
+	}
+}
+
+func (d *disk) fail(err error) {
+	err = fmt.Errorf("state store %s: %w", d.config.Path, err)
+	if d.failed.CompareAndSwap(nil, &err) && d.config.Fail != nil {
+		d.config.Fail(err)
+	}
+}
+
+func (d *disk) failure() error {
+	if err := d.failed.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (d *disk) awaitCompaction() {
+	const poll = 20 * time.Millisecond
+	for range maxCompactionWait / poll {
+		if d.db.Metrics().Levels[0].Sublevels < maxSublevels || d.failure() != nil {
+			return
+		}
+		d.pause(poll)
+	}
+}
+
+// estimateBytes returns 0 if Pebble cannot tell.
+func (d *disk) estimateBytes(s span) int64 {
+	size, _ := d.db.EstimateDiskUsage(s.from, s.to)
+	return int64(size)
+}
+
+// DiskBytes returns the size of the files that make up the last checkpoint.
+func (s *Store) DiskBytes() int64 {
+	if s.disk == nil {
+		return 0
+	}
+	total := s.disk.db.Metrics().Total()
+	return total.TablesSize
+}
+
+// Close closes the store, and loses the changes since the last checkpoint. No
+// checkpoint may be writing, and all snapshots must have been released.
+func (s *Store) Close() error {
+	if s.disk == nil {
+		return nil
+	}
+	s.closeBase()
+	close(s.disk.closing)
+	if err := s.disk.db.Close(); err != nil {
+		return fmt.Errorf("close the state store %s: %w", s.disk.config.Path, err)
+	}
+	return nil
+}
+
+type pebbleLogger struct{ disk *disk }
+
+func (l pebbleLogger) Infof(format string, args ...any) {
+	l.disk.config.Log.Debug().Msgf(format, args...)
+}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.disk.config.Log.Warn().Msgf(format, args...)
+}
+
+func (l pebbleLogger) Fatalf(format string, args ...any) { l.disk.fail(fmt.Errorf(format, args...)) }
