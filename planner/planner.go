@@ -1,15 +1,24 @@
 // Package planner turns syntax trees into physical plans. It binds names and
 // types as PostgreSQL does, rewrites the logical plan, derives each node's
 // stream properties, and chooses operators by them.
+//
+// A query passes through the sub-packages in order: bind builds the tree of
+// package logical, rewrite improves it, lower turns it into a plan.Plan, and
+// explain prints that. This package plans the statements around queries.
 package planner
 
 import (
 	"time"
 
+	"freshet/planner/bind"
+	"freshet/planner/logical"
+	"freshet/planner/lower"
 	"freshet/planner/plan"
+	"freshet/planner/rewrite"
 	"freshet/sql"
 	"freshet/sql/ast"
 	"freshet/sql/catalog"
+	"freshet/sql/fn"
 	"freshet/sql/types"
 )
 
@@ -39,4 +48,121 @@ type Planned struct {
 // CREATE or a listing such as SHOW TABLES; the last three become a plan.Query.
 // For COPY it returns a plan.CopyIn, or the plan.Query or plan.Subscribe whose
 // rows go out, and leaves the COPY options to the caller.
-func Plan(c Context, statement ast.Statement) (*Planned, error) { panic("pending") }
+func Plan(c Context, statement ast.Statement) (*Planned, error) {
+	if c.Zone == nil {
+		c.Zone = time.UTC
+	}
+	p := &planner{Context: c, mode: modeOf(statement)}
+	p.binder = bind.New(bind.Config{Catalog: c.Catalog, Zone: c.Zone, Params: c.Params, Mode: p.mode})
+	planned, err := p.statement(statement)
+	if err != nil {
+		return nil, err
+	}
+	params, inferred, err := p.binder.Params()
+	if err != nil {
+		return nil, err
+	}
+	if inferred {
+		c.Params = params
+		return Plan(c, statement)
+	}
+	return &Planned{Statement: planned, Params: params, Columns: resultColumns(planned), Notices: p.notices}, nil
+}
+
+// planner plans one statement.
+type planner struct {
+	Context
+	mode    bind.Mode
+	binder  *bind.Binder
+	notices []sql.Notice
+}
+
+func modeOf(statement ast.Statement) bind.Mode {
+	switch s := statement.(type) {
+	case *ast.Explain:
+		return modeOf(s.Statement)
+	case *ast.CreateSink:
+		return bind.Streaming
+	case *ast.CreateView:
+		if s.Materialized {
+			return bind.Streaming
+		}
+		return bind.Definition
+	}
+	return bind.OneOff
+}
+
+func (p *planner) statement(statement ast.Statement) (plan.Statement, error) {
+	switch s := statement.(type) {
+	case *ast.QueryStmt:
+		return p.query(p.binder.Query(s.Query))
+	case *ast.Insert:
+		return p.write(p.binder.Insert(s))
+	case *ast.Update:
+		return p.write(p.binder.Update(s))
+	case *ast.Delete:
+		return p.write(p.binder.Delete(s))
+	case *ast.Truncate:
+		return p.truncate(s)
+	case *ast.Copy:
+		return p.copy(s)
+	case *ast.CreateTable:
+		return p.createTable(s)
+	case *ast.CreateView:
+		return p.createView(s)
+	case *ast.CreateSink:
+		return p.createSink(s)
+	case *ast.Drop:
+		return p.drop(s)
+	case *ast.Alter:
+		return p.alter(s)
+	case *ast.Subscribe:
+		return p.subscribe(s)
+	case *ast.Explain:
+		return p.explain(s)
+	case *ast.ShowCreate:
+		return p.showCreate(s)
+	case *ast.ShowObjects:
+		return p.showObjects(s)
+	case *ast.ShowColumns:
+		return p.showColumns(s)
+	case *ast.CreateTableAs:
+		return nil, bind.Unsupported(s.Pos, "CREATE TABLE AS", "Create the table, then fill it with INSERT ... SELECT.")
+	case *ast.CreateIndex:
+		return nil, bind.Unsupported(s.Pos, "CREATE INDEX", "Rows are found by a table's primary key, or by a materialized view's GROUP BY columns.")
+	case *ast.CreateSchema:
+		return nil, bind.Unsupported(s.Pos, "CREATE SCHEMA", "Create relations in schema public.")
+	}
+	return nil, bind.Unsupported(statement.Position(), "planning this statement", "Run it by itself.")
+}
+
+func resultColumns(statement plan.Statement) []plan.Column {
+	switch s := statement.(type) {
+	case *plan.Query:
+		return s.Plan.Root().Columns
+	case *plan.Write:
+		return s.ReturningColumns
+	case *plan.Subscribe:
+		return s.Columns
+	}
+	return nil
+}
+
+// compile turns a bound tree into a plan.
+func (p *planner) compile(root logical.Node, onClose bool) (*plan.Plan, error) {
+	streaming := p.mode == bind.Streaming
+	root, err := rewrite.Optimize(root, &fn.Env{Zone: p.Zone}, streaming)
+	if err != nil {
+		return nil, err
+	}
+	return lower.Plan(root, lower.Config{Streaming: streaming, OnClose: onClose, FixedDays: p.Zone.String() == "UTC"}), nil
+}
+
+// query takes the outcome of binding a one-off query.
+func (p *planner) query(root logical.Node, err error) (plan.Statement, error) {
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := p.compile(root, false)
+	return &plan.Query{Plan: compiled}, err
+}

@@ -37,6 +37,9 @@ type Relation struct {
 	Keyed bool  `json:",omitzero"`
 	Key   []int `json:",omitzero"`
 
+	// KeyName is the name of a table's primary key constraint.
+	KeyName string `json:",omitzero"`
+
 	AppendOnly bool       `json:",omitzero"`
 	Checks     []Check    `json:",omitzero"`
 	Watermark  *Watermark `json:",omitzero"` // as declared on a table or source

@@ -1,0 +1,162 @@
+// Package bind resolves the names and types of a syntax tree as PostgreSQL does,
+// and builds the logical tree of package logical. Errors are *sql.Error values
+// with PostgreSQL's codes and positions.
+package bind
+
+import (
+	"slices"
+	"time"
+
+	"freshet/planner/logical"
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/catalog"
+	"freshet/sql/expr"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+)
+
+// The limits of one statement.
+const (
+	maxParams  = 65535 // as many as the protocol can carry
+	maxTargets = 1664  // as in PostgreSQL
+
+	// A CTE, a plain view and the operand of BETWEEN or CASE are repeated where
+	// they are used, so a short text could stand for a tree of exponential size.
+	maxExpansions    = 1000
+	maxRepeatedNodes = 1 << 20
+)
+
+// Mode says what a query is bound for.
+type Mode uint8
+
+// The modes.
+const (
+	OneOff     Mode = iota // to run once, over a snapshot
+	Streaming              // to be kept current, as a materialized view or sink
+	Definition             // to be named by a plain view, and bound again when used
+)
+
+// Config is what a Binder knows of the statement and its session.
+type Config struct {
+	Catalog *catalog.Catalog
+	Zone    *time.Location
+	Params  []types.Type // those that are missing or unknown are inferred
+	Mode    Mode
+}
+
+// Binder binds the parts of one statement.
+type Binder struct {
+	catalog *catalog.Catalog
+	env     *fn.Env // for folding constants
+	mode    Mode
+
+	params   []types.Type
+	inferred bool
+	inputs   []catalog.ID
+	lastID   logical.ID
+
+	// positions says where column references and untyped literals were written.
+	positions map[*expr.Expr]sql.Pos
+
+	expansions, repeatedNodes, volatileCalls int
+}
+
+// New returns a binder for one statement.
+func New(c Config) *Binder {
+	return &Binder{
+		catalog:   c.Catalog,
+		env:       &fn.Env{Zone: c.Zone},
+		mode:      c.Mode,
+		params:    slices.Clone(c.Params),
+		positions: map[*expr.Expr]sql.Pos{},
+	}
+}
+
+// Inputs returns the relations that were named so far, by ascending ID.
+func (b *Binder) Inputs() []catalog.ID {
+	return slices.Compact(slices.Sorted(slices.Values(b.inputs)))
+}
+
+// Params returns the types of the parameters. If some were inferred, uses that
+// came before the deciding one are still untyped, and the statement must be
+// bound again with these types.
+func (b *Binder) Params() (params []types.Type, inferred bool, err error) {
+	if i := slices.IndexFunc(b.params, isUnknown); i >= 0 {
+		return nil, false, sql.Errorf(sql.IndeterminateDatatype, sql.NoPos, "could not determine data type of parameter $%d", i+1).
+			WithHint("Add a cast, as in $%d::text.", i+1)
+	}
+	return b.params, b.inferred, nil
+}
+
+func (b *Binder) newColumn(name string, t types.Type) logical.Column {
+	b.lastID++
+	return logical.Column{ID: b.lastID, Name: name, Type: t}
+}
+
+// Relation finds the relation that name names.
+func (b *Binder) Relation(name ast.Name) (*catalog.Relation, error) {
+	schema, err := Schema(name)
+	if err != nil {
+		return nil, err
+	}
+	if r := b.catalog.Lookup(schema, name.Name); r != nil {
+		b.inputs = append(b.inputs, r.ID)
+		return r, nil
+	}
+	missing := sql.Errorf(sql.UndefinedTable, name.Pos, "relation %q does not exist", name)
+	var names []string
+	for _, r := range b.catalog.Relations() {
+		if r.Schema == schema {
+			names = append(names, r.Name)
+		} else if r.Name == name.Name {
+			return nil, missing.WithHint("Did you mean %s.%s?", r.Schema, ast.QuoteIdent(r.Name))
+		}
+	}
+	if near := sql.Nearest(name.Name, names); near != "" {
+		return nil, missing.WithHint("Did you mean %q?", near)
+	}
+	return nil, missing
+}
+
+// Schema returns the schema in which name is looked up or created.
+func Schema(name ast.Name) (string, error) {
+	if name.Database != "" {
+		return "", Unsupported(name.Pos, "a name qualified by a database", "Write schema.name: a server has one database.")
+	}
+	if name.Schema == "" {
+		return catalog.PublicSchema, nil
+	}
+	return name.Schema, nil
+}
+
+// Unsupported refuses what, and names a way forward.
+func Unsupported(pos sql.Pos, what, hint string) *sql.Error {
+	return sql.Errorf(sql.FeatureNotSupported, pos, "%s is not supported", what).WithHint("%s", hint)
+}
+
+// at gives err a position if it has none.
+func at(err error, pos sql.Pos) error {
+	if err == nil {
+		return nil
+	}
+	return sql.AsError(err).At(pos)
+}
+
+// expand accounts for one more copy of a CTE or plain view.
+func (b *Binder) expand(pos sql.Pos) error {
+	if b.expansions++; b.expansions > maxExpansions {
+		return sql.Errorf(sql.StatementTooComplex, pos, "statement uses CTEs and views more than %d times", maxExpansions).
+			WithHint("Make a materialized view of the part that is used most.")
+	}
+	return nil
+}
+
+// repeat accounts for more copies of e.
+func (b *Binder) repeat(e *expr.Expr, copies int, pos sql.Pos) error {
+	if b.repeatedNodes += copies * logical.Size(e); b.repeatedNodes > maxRepeatedNodes {
+		return sql.Errorf(sql.StatementTooComplex, pos, "expression grows beyond %d operations", maxRepeatedNodes).
+			WithHint("Compute the operand of BETWEEN, IN or CASE in a subquery in FROM.")
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/expr"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+)
+
+const (
+	builtinSchema      = "pg_catalog"
+	windowFunctionHint = "Use GROUP BY, with TUMBLE or HOP for windows in time."
+)
+
+func (c clause) call(e *ast.Call) (*expr.Expr, error) {
+	if err := checkCallName(e); err != nil {
+		return nil, err
+	}
+	if a, ok := aggregates[e.Name]; ok {
+		return c.aggregateCall(e, a)
+	}
+	switch {
+	case slices.Contains(unsupportedAggregates, e.Name):
+		return nil, Unsupported(e.Pos, "the aggregate "+e.Name, "The aggregates are count, sum, avg, min, max, bool_and, bool_or and every.")
+	case setFunctions[e.Name] != nil:
+		return nil, Unsupported(e.Pos, "a set-returning function in "+c.name, "Call it in FROM.")
+	case e.Name == "grouping", e.Name == "proctime":
+		return nil, Unsupported(e.Pos, e.Name+"()", "Select a constant or a stored column in its place.")
+	}
+	if err := checkPlainCall(e); err != nil {
+		return nil, err
+	}
+	args, err := c.exprs(e.Args)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case e.Name == "pg_typeof" && len(args) == 1:
+		return expr.String(args[0].Type.Unsized().String(), types.Of(types.Text)), nil
+	case e.Name == "coalesce" && len(args) > 0:
+		t, err := c.b.unify("COALESCE", args, e.Pos)
+		return &expr.Expr{Op: expr.OpCoalesce, Type: t, Args: args}, err
+	}
+	result, err := c.b.apply(e.Name, e.Pos, args...)
+	if t, isType := types.ByInternalName(e.Name); err != nil && isType && len(args) == 1 {
+		return c.b.cast(args[0], t, fn.Explicit, e.Pos) // as in date(ts)
+	}
+	return result, err
+}
+
+// checkCallName refuses what no function accepts.
+func checkCallName(e *ast.Call) error {
+	switch {
+	case e.Schema != "" && e.Schema != builtinSchema:
+		return sql.Errorf(sql.UndefinedFunction, e.Pos, "function %s.%s does not exist", e.Schema, e.Name).
+			WithHint("All functions are in schema %s.", builtinSchema)
+	case e.Over != nil:
+		return Unsupported(e.Pos, "a window function", windowFunctionHint)
+	case e.Variadic:
+		return Unsupported(e.Pos, "VARIADIC", "Pass the arguments one by one.")
+	}
+	return nil
+}
+
+// checkPlainCall refuses what only an aggregate accepts.
+func checkPlainCall(e *ast.Call) error {
+	var what string
+	switch {
+	case e.Star:
+		what = e.Name + "(*)"
+	case e.Distinct:
+		what = "DISTINCT"
+	case e.WithinGroup:
+		what = "WITHIN GROUP"
+	case len(e.OrderBy) > 0:
+		what = "ORDER BY"
+	case e.Filter != nil:
+		what = "FILTER"
+	default:
+		return nil
+	}
+	return sql.Errorf(sql.WrongObjectType, e.Pos, "%s specified, but %s is not an aggregate function", what, e.Name)
+}
+
+func undefinedFunction(e *ast.Call, args []*expr.Expr) error {
+	names := make([]string, len(args))
+	for i, arg := range args {
+		names[i] = arg.Type.Unsized().String()
+	}
+	return sql.Errorf(sql.UndefinedFunction, e.Pos, "function %s(%s) does not exist", e.Name, strings.Join(names, ", ")).
+		WithHint("No function matches the given name and argument types. You might need to add explicit type casts.")
+}

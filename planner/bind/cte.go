@@ -1,0 +1,82 @@
+package bind
+
+import (
+	"slices"
+
+	"freshet/planner/logical"
+	"freshet/sql"
+	"freshet/sql/ast"
+)
+
+// cte is an entry of WITH. It is bound where it is defined, so that an unused
+// one reports its errors too, and again for each use after the first.
+type cte struct {
+	ast.CTE
+	outer    *scope
+	unused   logical.Node // the first binding, until a use takes it
+	binding  bool         // its own query is being bound
+	volatile bool
+}
+
+// with returns outer extended by a WITH clause.
+func (b *Binder) with(outer *scope, with ast.With) (*scope, error) {
+	for i, definition := range with.CTEs {
+		name := definition.Name
+		if slices.ContainsFunc(with.CTEs[:i], func(c ast.CTE) bool { return c.Name.Name == name.Name }) {
+			return nil, sql.Errorf(sql.DuplicateAlias, name.Pos, "WITH query name %q specified more than once", name.Name)
+		}
+		c := &cte{CTE: definition, outer: outer, binding: true}
+		outer = &scope{parent: outer, ctes: []*cte{c}}
+		if with.Recursive {
+			c.outer = outer
+		}
+		volatileBefore := b.volatileCalls
+		node, err := b.query(c.outer, c.Query)
+		if err != nil {
+			return nil, err
+		}
+		if have := len(node.Columns()); len(c.Columns) > have {
+			return nil, sql.Errorf(sql.InvalidColumnReference, name.Pos, "WITH query %q has %d columns available but %d columns specified",
+				name.Name, have, len(c.Columns))
+		}
+		c.unused, c.binding, c.volatile = node, false, b.volatileCalls > volatileBefore
+	}
+	return outer, nil
+}
+
+// cte returns the entry of WITH that name refers to, or nil.
+func (s *scope) cte(name ast.Name) *cte {
+	for ; s != nil && name.Schema == ""; s = s.parent {
+		for _, c := range s.ctes {
+			if c.Name.Name == name.Name {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
+func (b *Binder) useCTE(c *cte, pos sql.Pos) (logical.Node, *table, error) {
+	if c.binding {
+		return nil, nil, Unsupported(pos, "a recursive query", "Use generate_series, or run one query for each level.")
+	}
+	node := c.unused
+	c.unused = nil
+	if c.volatile {
+		b.volatileCalls++
+	}
+	if node == nil {
+		if c.volatile {
+			return nil, nil, Unsupported(pos, "a second use of a WITH query that calls a volatile function", "Insert its rows into a table first.")
+		}
+		err := b.expand(pos)
+		if err == nil {
+			node, err = b.query(c.outer, c.Query)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	t := newTable(c.Name.Name, node.Columns())
+	return node, t, t.rename(ast.Alias{Name: c.Name.Name, Columns: c.Columns})
+}

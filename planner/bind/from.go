@@ -1,0 +1,180 @@
+package bind
+
+import (
+	"fmt"
+
+	"freshet/planner/logical"
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/catalog"
+	"freshet/sql/fn"
+	"freshet/sql/parse"
+	"freshet/sql/types"
+)
+
+const joinHint = "Read one relation in each query, or combine several with UNION ALL and GROUP BY."
+
+// from binds a FROM clause, and returns the scope of the query that it is in.
+func (b *Binder) from(outer *scope, items []ast.TableExpr) (logical.Node, *scope, error) {
+	switch len(items) {
+	case 0:
+		return logical.OneRow(), &scope{parent: outer}, nil
+	case 1:
+		node, t, err := b.fromItem(outer, items[0])
+		return node, &scope{parent: outer, tables: []*table{t}}, err
+	}
+	return nil, nil, Unsupported(items[1].Position(), "a join", joinHint)
+}
+
+func (b *Binder) fromItem(outer *scope, item ast.TableExpr) (node logical.Node, t *table, err error) {
+	var alias ast.Alias
+	switch item := item.(type) {
+	case *ast.TableRef:
+		node, t, err = b.tableRef(outer, item)
+		alias = item.Alias
+	case *ast.DerivedTable:
+		if node, err = b.query(outer, item.Query); err == nil {
+			t = newTable("", node.Columns())
+		}
+		alias = item.Alias
+	case *ast.TableFunc:
+		node, t, err = b.tableFunc(outer, item)
+		alias = item.Alias
+	case *ast.WindowTable:
+		node, t, err = b.windowTable(outer, item)
+		alias = item.Alias
+	case *ast.Changes:
+		node, t, err = b.changes(item)
+		alias = item.Alias
+	default:
+		err = Unsupported(item.Position(), "a join", joinHint)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return node, t, t.rename(alias)
+}
+
+func (b *Binder) tableRef(outer *scope, ref *ast.TableRef) (logical.Node, *table, error) {
+	if ref.AsOf != nil {
+		return nil, nil, Unsupported(ast.Start(ref.AsOf), "FOR SYSTEM_TIME AS OF", "Read past changes with changes(relation).")
+	}
+	if c := outer.cte(ref.Name); c != nil {
+		return b.useCTE(c, ref.Name.Pos)
+	}
+	r, err := b.Relation(ref.Name)
+	if err == nil {
+		err = b.checkReadable(r, ref.Name.Pos)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if r.Kind == catalog.View {
+		return b.plainView(r, ref.Name.Pos)
+	}
+	scan := b.scan(r, nil)
+	return scan, relationTable(r, scan.Output), nil
+}
+
+func relationTable(r *catalog.Relation, columns []logical.Column) *table {
+	t := newTable(r.Name, columns)
+	t.relation = r
+	return t
+}
+
+// scan reads the leading columns and then all of r's.
+func (b *Binder) scan(r *catalog.Relation, leading []logical.Column) *logical.Scan {
+	scan := &logical.Scan{Relation: r, Output: leading}
+	for _, c := range r.Columns {
+		scan.Output = append(scan.Output, b.newColumn(c.Name, c.Type))
+	}
+	for i := range scan.Output {
+		scan.Ordinals = append(scan.Ordinals, i)
+	}
+	return scan
+}
+
+func (b *Binder) checkReadable(r *catalog.Relation, pos sql.Pos) error {
+	switch {
+	case r.Kind == catalog.Sink:
+		return sql.Errorf(sql.WrongObjectType, pos, "cannot read sink %q", r.DisplayName()).
+			WithHint("A sink stores no rows. Read its target, or the relation that feeds it.")
+	case r.Kind == catalog.Source && b.mode == OneOff:
+		return sql.Errorf(sql.FeatureNotSupported, pos, "cannot read source %q outside a materialized view or sink", r.DisplayName()).
+			WithHint("A source stores no rows. Create a materialized view over it, or use CREATE TABLE with the same connector.")
+	case r.Kind == catalog.System && b.mode == Streaming:
+		return checkChangelog(r, pos)
+	}
+	return nil
+}
+
+// Changelog finds a relation whose changes can be followed.
+func (b *Binder) Changelog(name ast.Name) (*catalog.Relation, error) {
+	r, err := b.Relation(name)
+	if err != nil {
+		return nil, err
+	}
+	return r, checkChangelog(r, name.Pos)
+}
+
+func checkChangelog(r *catalog.Relation, pos sql.Pos) error {
+	switch {
+	case r.Kind == catalog.Table, r.Kind == catalog.MaterializedView, r.Kind == catalog.System && r.Retention != 0:
+		return nil
+	case r.Kind == catalog.System:
+		return sql.Errorf(sql.FeatureNotSupported, pos, "%s %q has no changelog", r.Kind, r.DisplayName()).
+			WithHint("Read it with a plain SELECT.")
+	}
+	return sql.Errorf(sql.WrongObjectType, pos, "%s %q has no changelog", r.Kind, r.DisplayName()).
+		WithHint("Only tables and materialized views store their changes.")
+}
+
+func (b *Binder) changes(item *ast.Changes) (logical.Node, *table, error) {
+	if b.mode == Streaming {
+		return nil, nil, Unsupported(item.Pos, "changes() in a materialized view or sink", "Read the relation itself: the view then follows its changes.")
+	}
+	r, err := b.Changelog(item.Relation)
+	if err != nil {
+		return nil, nil, err
+	}
+	bigint := types.Of(types.Int8)
+	scan := b.scan(r, []logical.Column{b.newColumn("epoch", bigint), b.newColumn("diff", bigint)})
+	scan.Changes = true
+	if item.After != nil {
+		scan.After, err = clause{b: b, scope: &scope{}, name: "functions in FROM"}.argument(item.After, "changes", bigint, fn.Assignment)
+	}
+	return scan, newTable("changes", scan.Output), err
+}
+
+// plainView binds the query of a view in place of its name. Its literals are
+// read in the zone in which it was created.
+func (b *Binder) plainView(r *catalog.Relation, pos sql.Pos) (logical.Node, *table, error) {
+	if err := b.expand(pos); err != nil {
+		return nil, nil, err
+	}
+	node, err := b.storedQuery(r)
+	if err != nil {
+		inView := sql.AsError(err)
+		inView.Pos, inView.Where = pos, fmt.Sprintf("view %q", r.DisplayName())
+		return nil, nil, inView
+	}
+	t := relationTable(r, node.Columns()[:len(r.Columns)])
+	for i, c := range r.Columns {
+		t.fields[i].Name = c.Name
+	}
+	return node, t, nil
+}
+
+func (b *Binder) storedQuery(r *catalog.Relation) (logical.Node, error) {
+	q, err := parse.Query(r.Query)
+	if err != nil {
+		return nil, err
+	}
+	zone, err := types.LoadZone(r.Zone)
+	if err != nil {
+		return nil, err
+	}
+	defer func(env *fn.Env) { b.env = env }(b.env)
+	b.env = &fn.Env{Zone: zone}
+	return b.query(nil, q)
+}

@@ -1,0 +1,185 @@
+package bind
+
+import (
+	"slices"
+
+	"freshet/planner/logical"
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/catalog"
+	"freshet/sql/expr"
+)
+
+// grouping collects the aggregate calls and group keys of one SELECT. The select
+// list is first bound over FROM, with a column in place of each call; lift then
+// restates it over the groups.
+type grouping struct {
+	b      *Binder
+	scope  *scope
+	inputs logical.Project // what the keys and calls read
+	keys   []logical.Column
+	values []*expr.Expr // of the keys, over FROM
+	calls  []logical.AggregateCall
+}
+
+// apply binds GROUP BY and HAVING, and returns the input of the select list.
+func (g *grouping) apply(input logical.Node, sel *ast.Select, list *selectList) (logical.Node, error) {
+	var having *expr.Expr
+	var err error
+	if sel.Having != nil {
+		if having, err = list.clause.condition(sel.Having, "HAVING"); err != nil {
+			return nil, err
+		}
+	}
+	if having == nil && len(sel.GroupBy) == 0 && len(g.calls) == 0 {
+		return input, nil
+	}
+	if err := g.groupBy(sel.GroupBy, list); err != nil {
+		return nil, err
+	}
+	for i, value := range list.Values {
+		if list.Values[i], err = g.lift(value); err != nil {
+			return nil, err
+		}
+	}
+	if having != nil {
+		if having, err = g.lift(having); err != nil {
+			return nil, err
+		}
+	}
+	g.inputs.Input = input
+	node := &logical.Aggregate{Input: &g.inputs, Group: g.keys, Calls: g.calls}
+	if having == nil {
+		return node, nil
+	}
+	return &logical.Filter{Input: node, Condition: having}, nil
+}
+
+func (g *grouping) groupBy(items []ast.GroupItem, list *selectList) error {
+	for _, item := range items {
+		var err error
+		switch item.Kind {
+		case ast.GroupExpr:
+			err = g.groupByExpr(item.Expr, list)
+		case ast.GroupList:
+			err = g.groupBy(item.Items, list)
+		default:
+			err = Unsupported(item.Pos, "grouping by ROLLUP, CUBE or GROUPING SETS", "Combine one query for each grouping with UNION ALL.")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *grouping) groupByExpr(e ast.Expr, list *selectList) error {
+	value, err := g.keyValue(e, list)
+	if err != nil {
+		return err
+	}
+	name, _ := columnName(e)
+	if i := indexOf(list.Values, value); i >= 0 {
+		name = list.Output[i].Name
+	}
+	g.key(name, value)
+	return checkComparable(value.Type, "equality", ast.Start(e))
+}
+
+// keyValue binds an item of GROUP BY. Unlike in ORDER BY, a column of FROM wins
+// over an alias of the same name.
+func (g *grouping) keyValue(e ast.Expr, list *selectList) (*expr.Expr, error) {
+	if ref, ok := e.(*ast.ColumnRef); !ok || len(g.scope.named(ref.Names[0])) == 0 {
+		i, err := list.find(e, "GROUP BY")
+		if err != nil {
+			return nil, err
+		}
+		if i >= 0 && g.results().Touches(list.Values[i]) {
+			return nil, sql.Errorf(sql.GroupingError, e.Position(), "aggregate functions are not allowed in GROUP BY")
+		}
+		if i >= 0 {
+			return list.Values[i], nil
+		}
+	}
+	return clause{b: g.b, scope: g.scope, name: "GROUP BY"}.typed(e)
+}
+
+func (g *grouping) results() logical.Set {
+	results := logical.Set{}
+	for _, call := range g.calls {
+		results.Add(call.Output)
+	}
+	return results
+}
+
+// input returns a column that holds value for the aggregate to read.
+func (g *grouping) input(name string, value *expr.Expr) logical.Column {
+	if i := indexOf(g.inputs.Values, value); i >= 0 {
+		return g.inputs.Output[i]
+	}
+	c := g.b.newColumn(name, value.Type)
+	g.inputs.Add(c, value)
+	return c
+}
+
+// key returns the group key with a value, which it adds if it is new.
+func (g *grouping) key(name string, value *expr.Expr) logical.Column {
+	if i := indexOf(g.values, value); i >= 0 {
+		return g.keys[i]
+	}
+	c := g.input(name, value)
+	g.keys, g.values = append(g.keys, c), append(g.values, value)
+	return c
+}
+
+// call returns the column that holds the result of call, which it adds if it is new.
+func (g *grouping) call(call logical.AggregateCall) logical.Column {
+	for _, c := range g.calls {
+		if c.Func == call.Func && c.Distinct == call.Distinct && len(c.Args) == len(call.Args) && slices.Equal(c.Reads(), call.Reads()) {
+			return c.Output
+		}
+	}
+	g.calls = append(g.calls, call)
+	return call.Output
+}
+
+// lift restates e over the group keys.
+func (g *grouping) lift(e *expr.Expr) (*expr.Expr, error) {
+	if len(e.Args) == 0 && e.Op != expr.OpColumn {
+		return e, nil
+	}
+	if i := indexOf(g.values, e); i >= 0 {
+		return g.keys[i].Ref(), nil
+	}
+	if e.Op == expr.OpColumn {
+		return g.liftColumn(e)
+	}
+	args := make([]*expr.Expr, len(e.Args))
+	for i, arg := range e.Args {
+		var err error
+		if args[i], err = g.lift(arg); err != nil {
+			return nil, err
+		}
+	}
+	return e.WithArgs(args), nil
+}
+
+func (g *grouping) liftColumn(e *expr.Expr) (*expr.Expr, error) {
+	t, f := g.scope.owner(logical.ID(e.Index))
+	if t == nil {
+		return e, nil // the result of a call, or a column of an outer query
+	}
+	if g.groupsByPrimaryKey(t) {
+		return g.key(f.Name, e).Ref(), nil // the key determines it, so no group splits
+	}
+	return nil, sql.Errorf(sql.GroupingError, g.b.positions[e],
+		"column %q must appear in the GROUP BY clause or be used in an aggregate function", t.qualify(f))
+}
+
+func (g *grouping) groupsByPrimaryKey(t *table) bool {
+	r := t.relation
+	if r == nil || r.Kind != catalog.Table || !r.Keyed {
+		return false
+	}
+	return !slices.ContainsFunc(r.Key, func(i int) bool { return indexOf(g.values, t.fields[i].Ref()) < 0 })
+}

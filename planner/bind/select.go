@@ -1,0 +1,227 @@
+package bind
+
+import (
+	"slices"
+	"strconv"
+
+	"freshet/planner/logical"
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/expr"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// selectQuery binds a SELECT together with the ORDER BY and LIMIT of its query,
+// which can see its FROM.
+func (b *Binder) selectQuery(outer *scope, sel *ast.Select, q *ast.Query) (*logical.Project, error) {
+	if len(sel.DistinctOn) > 0 {
+		return nil, Unsupported(ast.Start(sel.DistinctOn[0]), "DISTINCT ON", "Use GROUP BY with min or max.")
+	}
+	if len(sel.Windows) > 0 {
+		return nil, Unsupported(sel.Windows[0].Name.Pos, "the WINDOW clause", windowFunctionHint)
+	}
+	node, s, err := b.from(outer, sel.From)
+	if err != nil {
+		return nil, err
+	}
+	groups := &grouping{b: b, scope: s}
+	list, err := clause{b: b, scope: s, name: "SELECT", groups: groups}.selectList(sel.Targets)
+	if err != nil {
+		return nil, err
+	}
+	if node, err = b.where(s, node, sel.Where); err != nil {
+		return nil, err
+	}
+	order, err := list.orderBy(q.OrderBy)
+	if err != nil {
+		return nil, err
+	}
+	if list.Input, err = groups.apply(node, sel, list); err != nil {
+		return nil, err
+	}
+	result := list.Project
+	if sel.Distinct {
+		if result, err = list.distinct(sel.Pos); err != nil {
+			return nil, err
+		}
+	}
+	return b.sortAndCut(outer, result, list.visible, order, q)
+}
+
+func (b *Binder) where(s *scope, input logical.Node, where ast.Expr) (logical.Node, error) {
+	if where == nil {
+		return input, nil
+	}
+	condition, err := clause{b: b, scope: s, name: "WHERE"}.condition(where, "WHERE")
+	return &logical.Filter{Input: input, Condition: condition}, err
+}
+
+// selectList is the projection of a SELECT. Its first visible columns are the
+// select list, and the rest are extras that only ORDER BY needs.
+type selectList struct {
+	*logical.Project
+	clause   clause
+	visible  int
+	extraPos sql.Pos // of the first extra
+}
+
+func (c clause) selectList(targets []ast.Target) (*selectList, error) {
+	list := &selectList{Project: &logical.Project{}, clause: c}
+	for _, target := range targets {
+		if err := list.addTarget(target); err != nil {
+			return nil, err
+		}
+		if list.visible = len(list.Output); list.visible > maxTargets {
+			return nil, sql.Errorf(sql.TooManyColumns, target.Pos, "target lists can have at most %d entries", maxTargets)
+		}
+	}
+	return list, nil
+}
+
+func (l *selectList) addTarget(target ast.Target) error {
+	if star, ok := target.Expr.(*ast.Star); ok {
+		columns, err := l.clause.scope.star(star)
+		for _, c := range columns {
+			l.add(c.Name, l.clause.b.reference(c, star.Pos))
+		}
+		return err
+	}
+	value, err := l.clause.expr(target.Expr)
+	if err != nil {
+		return err
+	}
+	name := target.Alias
+	if name == "" {
+		name, _ = columnName(target.Expr)
+	}
+	l.add(name, value)
+	return nil
+}
+
+func (l *selectList) add(name string, value *expr.Expr) {
+	l.Add(l.clause.b.newColumn(name, value.Type), value)
+}
+
+func (l *selectList) hasExtras() bool { return len(l.Output) > l.visible }
+
+// find returns the entry that an item of ORDER BY or GROUP BY names by its
+// position or its name, or -1 if the item is an expression.
+func (l *selectList) find(e ast.Expr, clauseName string) (int, error) {
+	found := -1
+	switch e := e.(type) {
+	case *ast.Literal:
+		n, err := strconv.ParseInt(e.Text, 10, 32)
+		if e.Kind != ast.IntegerLiteral || err != nil {
+			return 0, sql.Errorf(sql.SyntaxError, e.Pos, "non-integer constant in %s", clauseName)
+		}
+		if n < 1 || int(n) > l.visible {
+			return 0, sql.Errorf(sql.InvalidColumnReference, e.Pos, "%s position %d is not in select list", clauseName, n)
+		}
+		found = int(n) - 1
+	case *ast.ColumnRef:
+		for i, c := range l.Output[:l.visible] {
+			if len(e.Names) > 1 || c.Name != e.Names[0] {
+				continue
+			}
+			if found >= 0 && !expr.Equal(l.Values[found], l.Values[i]) {
+				return 0, sql.Errorf(sql.AmbiguousColumn, e.Pos, "%s %q is ambiguous", clauseName, c.Name)
+			}
+			found = i
+		}
+	}
+	if found < 0 {
+		return found, nil
+	}
+	return found, l.clause.b.settleTarget(l.Project, found)
+}
+
+func (l *selectList) orderBy(items []ast.OrderItem) ([]logical.SortKey, error) {
+	var keys []logical.SortKey
+	for _, item := range items {
+		i, err := l.find(item.Expr, "ORDER BY")
+		if err == nil && i < 0 {
+			i, err = l.findOrAdd(item.Expr)
+		}
+		if err == nil {
+			err = checkComparable(l.Output[i].Type, "ordering", ast.Start(item.Expr))
+		}
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, logical.SortKey{Column: l.Output[i], Order: vec.Order{Desc: item.Desc, NullsFirst: item.NullsComeFirst()}})
+	}
+	return keys, nil
+}
+
+func (l *selectList) findOrAdd(e ast.Expr) (int, error) {
+	value, err := l.clause.typed(e)
+	if err != nil {
+		return 0, err
+	}
+	if i := indexOf(l.Values, value); i >= 0 {
+		return i, nil
+	}
+	if !l.hasExtras() {
+		l.extraPos = ast.Start(e)
+	}
+	name, _ := columnName(e)
+	l.add(name, value)
+	return len(l.Values) - 1, nil
+}
+
+func (l *selectList) distinct(pos sql.Pos) (*logical.Project, error) {
+	if l.hasExtras() {
+		return nil, sql.Errorf(sql.InvalidColumnReference, l.extraPos, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
+	}
+	for i := range l.Values {
+		if err := l.clause.b.settleTarget(l.Project, i); err != nil {
+			return nil, err
+		}
+	}
+	node, err := distinct(l.Project, pos)
+	return passing(node, l.Output), err
+}
+
+func indexOf(list []*expr.Expr, e *expr.Expr) int {
+	return slices.IndexFunc(list, func(other *expr.Expr) bool { return expr.Equal(e, other) })
+}
+
+// checkComparable refuses json, the one type without equality or order.
+func checkComparable(t types.Type, operator string, pos sql.Pos) error {
+	if t.ID != types.JSON {
+		return nil
+	}
+	return sql.Errorf(sql.UndefinedFunction, pos, "could not identify an %s operator for type %s", operator, t).
+		WithHint("Cast the value to jsonb.")
+}
+
+// columnName returns the name that PostgreSQL gives to a column computed by e.
+// A name that is not strong yields to that of a cast or CASE around it.
+func columnName(e ast.Expr) (name string, strong bool) {
+	switch e := e.(type) {
+	case *ast.ColumnRef:
+		return e.Names[len(e.Names)-1], true
+	case *ast.Call:
+		return e.Name, true
+	case *ast.Array:
+		return "array", true
+	case *ast.Subscript:
+		return columnName(e.Arg)
+	case *ast.Slice:
+		return columnName(e.Arg)
+	case *ast.Collate:
+		return columnName(e.Arg)
+	case *ast.Cast:
+		if name, strong := columnName(e.Arg); strong {
+			return name, true
+		}
+		return e.Type.Name, false
+	case *ast.Case:
+		if name, strong := columnName(e.Else); strong {
+			return name, true
+		}
+		return "case", false
+	}
+	return "?column?", false
+}

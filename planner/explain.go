@@ -1,0 +1,55 @@
+package planner
+
+import (
+	"fmt"
+
+	"freshet/planner/bind"
+	"freshet/planner/explain"
+	"freshet/planner/plan"
+	"freshet/sql/ast"
+	"freshet/sql/option"
+)
+
+func (p *planner) explain(s *ast.Explain) (plan.Statement, error) {
+	options, err := explainOptions(s)
+	if err != nil {
+		return nil, err
+	}
+	statement, err := p.statement(s.Statement)
+	if err != nil {
+		return nil, err
+	}
+	l := newListing("QUERY PLAN")
+	var explained *plan.Plan
+	switch statement := statement.(type) {
+	case *plan.Query:
+		explained = statement.Plan
+	case *plan.Write:
+		explained = statement.Rows
+		l.add(fmt.Sprintf("%s on %s", statement.Kind, statement.Table.DisplayName()))
+	case *plan.Create:
+		explained, options.Streaming = statement.Plan, true
+	}
+	if explained == nil {
+		return nil, bind.Unsupported(s.Statement.Position(), "EXPLAIN of this statement", "Explain a query, a write, CREATE MATERIALIZED VIEW or CREATE SINK.")
+	}
+	for _, line := range explain.Lines(explained, p.Catalog, options) {
+		l.add(line)
+	}
+	p.mode = bind.OneOff // whatever is explained, the lines are a one-off result
+	return p.query(l.Values, nil)
+}
+
+func explainOptions(s *ast.Explain) (explain.Options, error) {
+	set, err := optionSet(s.Options)
+	if err != nil {
+		return explain.Options{}, err
+	}
+	reader := option.Read(set)
+	options := explain.Options{Signatures: reader.Bool("verbose", false)}
+	reader.Choice("format", "text", "text")
+	if reader.Bool("analyze", false) || reader.Bool("costs", false) {
+		return options, bind.Unsupported(s.Pos, "EXPLAIN with ANALYZE or COSTS", "Use plain EXPLAIN, and time the statement in the client.")
+	}
+	return options, reader.Finish()
+}

@@ -1,0 +1,192 @@
+package logical
+
+import (
+	"slices"
+
+	"freshet/planner/plan"
+	"freshet/sql/catalog"
+	"freshet/sql/expr"
+	"freshet/sql/vec"
+)
+
+// Scan reads a relation, or with Changes its changelog.
+type Scan struct {
+	Relation *catalog.Relation
+	Output   []Column
+	Ordinals []int // of each output column, counted as in plan.Scan
+	Changes  bool
+	After    *expr.Expr // only with Changes; may be nil
+
+	// Filter and KeyPrefix are as in plan.Scan. They hold no column IDs, so they
+	// are not among the node's Exprs.
+	Filter    *expr.Expr
+	KeyPrefix []*expr.Expr
+}
+
+func (n *Scan) Columns() []Column    { return n.Output }
+func (n *Scan) Inputs() []*Node      { return nil }
+func (n *Scan) Exprs() []**expr.Expr { return present(&n.After) }
+
+// Values is a list of rows, whose expressions read no input.
+type Values struct {
+	Output []Column
+	Rows   [][]*expr.Expr
+}
+
+// OneRow returns the input of a SELECT without FROM.
+func OneRow() *Values { return &Values{Rows: [][]*expr.Expr{{}}} }
+
+func (n *Values) Columns() []Column { return n.Output }
+func (n *Values) Inputs() []*Node   { return nil }
+
+func (n *Values) Exprs() []**expr.Expr {
+	places := make([]**expr.Expr, 0, len(n.Rows)*len(n.Output))
+	for _, row := range n.Rows {
+		places = appendPlaces(places, row)
+	}
+	return places
+}
+
+// Filter keeps the rows for which Condition is true.
+type Filter struct {
+	Input     Node
+	Condition *expr.Expr
+}
+
+func (n *Filter) Columns() []Column    { return n.Input.Columns() }
+func (n *Filter) Inputs() []*Node      { return []*Node{&n.Input} }
+func (n *Filter) Exprs() []**expr.Expr { return present(&n.Condition) }
+
+// Project computes Output[i] as Values[i].
+type Project struct {
+	Input  Node
+	Output []Column
+	Values []*expr.Expr
+}
+
+// Add appends an output column.
+func (n *Project) Add(c Column, value *expr.Expr) {
+	n.Output, n.Values = append(n.Output, c), append(n.Values, value)
+}
+
+// Pass appends columns of the input, unchanged.
+func (n *Project) Pass(columns ...Column) {
+	for _, c := range columns {
+		n.Add(c, c.Ref())
+	}
+}
+
+// Definitions returns the value of each output column.
+func (n *Project) Definitions() Definitions {
+	d := make(Definitions, len(n.Output))
+	for i, c := range n.Output {
+		d[c.ID] = n.Values[i]
+	}
+	return d
+}
+
+func (n *Project) Columns() []Column    { return n.Output }
+func (n *Project) Inputs() []*Node      { return []*Node{&n.Input} }
+func (n *Project) Exprs() []**expr.Expr { return appendPlaces(nil, n.Values) }
+
+// Union is UNION ALL. Output[i] is the column Sources[b][i] of branch b, which
+// has the same type but for its modifier.
+type Union struct {
+	Branches []Node
+	Sources  [][]Column
+	Output   []Column
+}
+
+func (n *Union) Columns() []Column    { return n.Output }
+func (n *Union) Inputs() []*Node      { return appendPlaces(nil, n.Branches) }
+func (n *Union) Exprs() []**expr.Expr { return nil }
+
+// Windows repeats each row for every window of TUMBLE or HOP that holds Time.
+type Windows struct {
+	Input      Node
+	Time       Column
+	Shape      plan.Window // but for its TimeColumn
+	Start, End Column
+}
+
+func (n *Windows) Columns() []Column    { return append(slices.Clip(n.Input.Columns()), n.Start, n.End) }
+func (n *Windows) Inputs() []*Node      { return []*Node{&n.Input} }
+func (n *Windows) Exprs() []**expr.Expr { return nil }
+
+// Aggregate yields one row for each value of the input columns Group, which it
+// passes on, followed by the results of Calls. Without Group it has one row.
+type Aggregate struct {
+	Input Node
+	Group []Column
+	Calls []AggregateCall
+}
+
+// AggregateCall is an aggregate function over columns of the input.
+type AggregateCall struct {
+	Output   Column
+	Func     string
+	Args     []Column
+	Distinct bool
+	Filter   *Column // may be nil
+}
+
+// Reads returns the input columns that the call reads.
+func (c AggregateCall) Reads() []Column {
+	if c.Filter == nil {
+		return c.Args
+	}
+	return append(slices.Clip(c.Args), *c.Filter)
+}
+
+func (n *Aggregate) Columns() []Column {
+	columns := slices.Clone(n.Group)
+	for _, call := range n.Calls {
+		columns = append(columns, call.Output)
+	}
+	return columns
+}
+
+func (n *Aggregate) Inputs() []*Node      { return []*Node{&n.Input} }
+func (n *Aggregate) Exprs() []**expr.Expr { return nil }
+
+// Sort orders rows and cuts them, as plan.Sort does.
+type Sort struct {
+	Input         Node
+	By            []SortKey
+	Limit, Offset *expr.Expr // either may be nil
+	WithTies      bool
+}
+
+// SortKey is one column of an ordering.
+type SortKey struct {
+	Column Column
+	vec.Order
+}
+
+func (n *Sort) Columns() []Column    { return n.Input.Columns() }
+func (n *Sort) Inputs() []*Node      { return []*Node{&n.Input} }
+func (n *Sort) Exprs() []**expr.Expr { return present(&n.Limit, &n.Offset) }
+
+// Series repeats each row for each value of a set-returning function, as
+// plan.Series does.
+type Series struct {
+	Input Node
+	Func  string
+	Args  []*expr.Expr
+	Value Column
+}
+
+func (n *Series) Columns() []Column    { return append(slices.Clip(n.Input.Columns()), n.Value) }
+func (n *Series) Inputs() []*Node      { return []*Node{&n.Input} }
+func (n *Series) Exprs() []**expr.Expr { return appendPlaces(nil, n.Args) }
+
+func present(places ...**expr.Expr) []**expr.Expr {
+	return slices.DeleteFunc(places, func(place **expr.Expr) bool { return *place == nil })
+}
+
+func appendPlaces[T any](places []*T, list []T) []*T {
+	for i := range list {
+		places = append(places, &list[i])
+	}
+	return places
+}

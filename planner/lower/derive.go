@@ -1,0 +1,140 @@
+package lower
+
+import (
+	"slices"
+
+	"freshet/planner/logical"
+	"freshet/planner/plan"
+)
+
+// maxKeys bounds the keys that are tracked for one operator.
+const maxKeys = 16
+
+// derive fills in the properties of o from those of its inputs: whether it is
+// append-only, its keys, its watermarks, where its rows are, and its state.
+func (l *lowering) derive(o *operator, inputs []*operator) {
+	switch {
+	case o.Scan != nil: // it has its relation's
+		if o.Keyed {
+			o.keys = [][]int{o.Key}
+		}
+	case o.Values != nil:
+		o.AppendOnly = true
+	case o.Filter != nil, o.Sort != nil:
+		o.inherit(inputs[0])
+	case o.Exchange != nil:
+		o.inherit(inputs[0])
+		o.placed, o.placement = true, o.Exchange.Key
+	case o.Series != nil:
+		o.inherit(inputs[0])
+		o.keys = nil
+	case o.Windows != nil:
+		o.inherit(inputs[0])
+		o.deriveWindow(&o.Windows.Window, inputs[0], o.Windows.TimeColumn, len(inputs[0].Columns))
+	case o.Project != nil:
+		o.deriveProject(inputs[0], l.FixedDays)
+	case o.Union != nil:
+		o.deriveUnion(inputs)
+	case o.Combine != nil:
+		o.deriveCombine(inputs[0])
+	case o.Aggregate != nil:
+		o.deriveAggregate(inputs[0])
+	}
+	o.AppendOnly = o.AppendOnly || !l.Streaming
+	if o.Keyed = len(o.keys) > 0; o.Keyed {
+		o.keys = o.keys[:min(len(o.keys), maxKeys)]
+		o.Key = o.keys[0]
+	}
+}
+
+// inherit gives o the properties of an input whose columns lead its own.
+func (o *operator) inherit(in *operator) {
+	o.AppendOnly, o.keys, o.placed, o.placement = in.AppendOnly, in.keys, in.placed, in.placement
+	for _, mark := range in.Marks {
+		o.follow(mark.Column, in, mark.Column, 0)
+	}
+}
+
+func (o *operator) marked(column int) bool {
+	return slices.ContainsFunc(o.Marks, func(m plan.Mark) bool { return m.Column == column })
+}
+
+// follow gives a column the watermark of a column of the only input, if it has one.
+func (o *operator) follow(column int, in *operator, from int, shiftMicros int64) {
+	if in.marked(from) {
+		o.Marks = append(o.Marks, plan.Mark{Column: column, Terms: []plan.MarkTerm{{Column: from, ShiftMicros: shiftMicros}}})
+	}
+}
+
+// deriveWindow adds what follows from window_start at start and window_end after
+// it. Either identifies the window. A later row is at or above the watermark of
+// its time, and its windows end strictly after that.
+func (o *operator) deriveWindow(w *plan.Window, in *operator, time, start int) {
+	end := start + 1
+	o.follow(start, in, time, 1-w.SizeMicros)
+	o.follow(end, in, time, 1)
+	var keys [][]int
+	for _, key := range o.keys {
+		for _, bounds := range [][]int{{start, end}, {start}, {end}} {
+			keys = append(keys, slices.Concat(key, bounds))
+		}
+	}
+	if w.SlideMicros >= w.SizeMicros && o.Windows != nil {
+		keys = slices.Concat(o.keys, keys) // no row is repeated
+	}
+	o.keys = keys
+}
+
+func (o *operator) deriveProject(in *operator, fixedDays bool) {
+	o.AppendOnly = in.AppendOnly
+	copies := map[int]int{} // where each input column is, perhaps shifted
+	for i, e := range slices.Backward(o.Project.Exprs) {
+		if from, micros, ok := logical.Shift(e, fixedDays); ok {
+			copies[from] = i
+			o.follow(i, in, from, micros)
+		}
+	}
+	slices.Reverse(o.Marks)
+	find := func(column int) int {
+		if i, ok := copies[column]; ok {
+			return i
+		}
+		return -1
+	}
+	for _, key := range in.keys {
+		if key, ok := translate(key, find); ok {
+			o.keys = append(o.keys, key)
+		}
+	}
+	if in.placed {
+		o.placement, o.placed = translate(in.placement, find)
+	}
+}
+
+func (o *operator) deriveUnion(inputs []*operator) {
+	o.AppendOnly = !slices.ContainsFunc(inputs, func(in *operator) bool { return !in.AppendOnly })
+	for column := range o.Columns {
+		mark := plan.Mark{Column: column}
+		for i, in := range inputs {
+			if in.marked(column) {
+				mark.Terms = append(mark.Terms, plan.MarkTerm{Input: i, Column: column})
+			}
+		}
+		if len(mark.Terms) == len(inputs) {
+			o.Marks = append(o.Marks, mark)
+		}
+	}
+}
+
+// translate maps each column through find, and fails if one comes back negative.
+func translate(columns []int, find func(int) int) ([]int, bool) {
+	var found []int
+	for _, column := range columns {
+		i := find(column)
+		if i < 0 {
+			return nil, false
+		}
+		found = append(found, i)
+	}
+	return found, true
+}
