@@ -73,6 +73,10 @@ type Config struct {
 	// Reserve accounts for memory that an operator of a one-off query holds
 	// outside Store. It fails with 54000 beyond the query's budget.
 	Reserve func(bytes int) error
+
+	// Ended is only set in a one-off query. It reports whether an input has
+	// emitted all of its rows.
+	Ended func(input int) bool
 }
 
 // New returns the operator of a node that is neither a Scan nor an Exchange,
@@ -99,6 +103,12 @@ func New(c Config) (Operator, error) {
 		return newSort(c), nil
 	case n.Series != nil:
 		return newSeries(c)
+	case n.Join != nil:
+		return newJoin(c)
+	case n.TopN != nil:
+		return newTopN(c)
+	case n.Over != nil:
+		return newOver(c)
 	}
 	return nil, errors.New("the plan has a node that no operator runs")
 }

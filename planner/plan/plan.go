@@ -6,6 +6,8 @@
 package plan
 
 import (
+	"reflect"
+
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
 	"freshet/sql/types"
@@ -55,6 +57,19 @@ type Node struct {
 	Aggregate *Aggregate `json:",omitzero"`
 	Sort      *Sort      `json:",omitzero"`
 	Series    *Series    `json:",omitzero"`
+	Join      *Join      `json:",omitzero"`
+	TopN      *TopN      `json:",omitzero"`
+	Over      *Over      `json:",omitzero"`
+}
+
+// Operator returns the name of the field that is set.
+func (n *Node) Operator() string {
+	for field, value := range reflect.ValueOf(*n).Fields() {
+		if value.Kind() == reflect.Pointer && !value.IsNil() {
+			return field.Name
+		}
+	}
+	return ""
 }
 
 // Column is one output column of a node.

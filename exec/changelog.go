@@ -1,0 +1,182 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+
+	"freshet/exec/machine"
+	"freshet/exec/op"
+	"freshet/exec/stored"
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/expr"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// changeRows puts the columns epoch and diff, and perhaps watermark, before
+// those of changes.
+type changeRows struct {
+	lead []*vec.Vector
+	out  vec.Batch
+}
+
+func newChangeRows(withWatermark bool) *changeRows {
+	c := &changeRows{lead: []*vec.Vector{vec.New(types.Of(types.Int8)), vec.New(types.Of(types.Int8))}}
+	if withWatermark {
+		c.lead = append(c.lead, vec.New(types.Of(types.TimestampTZ)))
+	}
+	return c
+}
+
+// of returns rows that are valid until the next call. The watermark is NULL.
+func (c *changeRows) of(epoch uint64, changes *vec.Batch) *vec.Batch {
+	for _, v := range c.lead {
+		v.Resize(changes.Len())
+	}
+	c.out.Weights = c.out.Weights[:0]
+	for i, weight := range changes.Weights {
+		c.lead[0].Ints[i], c.lead[1].Ints[i] = int64(epoch), weight
+		c.out.Weights = append(c.out.Weights, 1)
+		if len(c.lead) > 2 {
+			c.lead[2].Nulls.Set(i)
+		}
+	}
+	c.out.Cols = append(append(c.out.Cols[:0], c.lead...), changes.Cols...)
+	return &c.out
+}
+
+// progress returns the row that says that an epoch of r is complete.
+func (c *changeRows) progress(epoch uint64, r *machine.Relation) *vec.Batch {
+	nulls := vec.NewBatch(r.Types())
+	for _, v := range nulls.Cols {
+		v.AppendNull()
+	}
+	nulls.Weights = []int64{0}
+	row := c.of(epoch, nulls)
+	if watermark, ok := r.LeastMark(); ok {
+		row.Cols[2].Nulls, row.Cols[2].Ints[0] = nil, int64(watermark)
+	}
+	return row
+}
+
+// startEpoch evaluates the epoch after which a reader wants changes.
+func startEpoch(after *expr.Expr, env *fn.Env, v *machine.Version, r *machine.Relation) (uint64, error) {
+	values, err := evaluate([]*expr.Expr{after}, env)
+	if err != nil {
+		return 0, err
+	}
+	if values[0].IsNull(0) || values[0].Ints[0] < 0 {
+		return 0, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "an epoch cannot be NULL or negative")
+	}
+	epoch := uint64(values[0].Ints[0])
+	if epoch > v.Epoch {
+		return 0, sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "epoch %d has not happened", epoch).
+			WithDetail("The current epoch is %d.", v.Epoch).
+			WithHint("If the epoch came from another server, start again with a snapshot.")
+	}
+	return epoch, checkKept(r, epoch)
+}
+
+func checkKept(r *machine.Relation, after uint64) error {
+	if after >= r.Trimmed {
+		return nil
+	}
+	return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "the changes of %q after epoch %d are no longer kept", r.DisplayName(), after).
+		WithDetail("Its changelog starts after epoch %d.", r.Trimmed).
+		WithHint("Start again with a snapshot, or create the relation with a longer changelog_retention.")
+}
+
+// scanChanges is the table function changes.
+func (r *reading) scanChanges(relation *machine.Relation, s *plan.Scan) (read func(op.Emitter) error, err error) {
+	after := relation.Trimmed
+	if s.Changes.After != nil {
+		after, err = startEpoch(s.Changes.After, r.env, r.version, relation)
+	} else if after > 0 {
+		r.notice(sql.Notice{
+			Warning: true, Code: sql.Warning,
+			Message: fmt.Sprintf("the changes of %q up to epoch %d are no longer kept", relation.DisplayName(), after),
+		})
+	}
+	return func(emit op.Emitter) error {
+		rows := newChangeRows(false)
+		return stored.ScanChanges(r.version.Snapshot, relation.Relation, after, func(epoch uint64, changes *vec.Batch) error {
+			all := rows.of(epoch, changes)
+			return emit(&vec.Batch{Cols: all.Pick(nil, s.Columns), Weights: all.Weights})
+		})
+	}, err
+}
+
+// Subscribe emits a changelog until ctx ends or Emit fails. It calls idle
+// whenever it is about to wait, the first time once it has fixed where it starts
+// and emitted what there is.
+//
+// A subscriber reads the relation's log at its own pace. One that stops reading
+// holds one version, and fails with 55000 if retention overtakes it.
+func (e *Engine) Subscribe(ctx context.Context, s *plan.Subscribe, c Call, idle func() error) error {
+	sub := &subscription{Subscribe: s, ctx: ctx, call: c, rows: newChangeRows(s.Progress)}
+	for {
+		version, newer := e.versions.acquire()
+		err := sub.follow(version)
+		version.Release()
+		if err == nil {
+			err = idle()
+		}
+		if err == nil {
+			err = e.waitFor(ctx, newer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+type subscription struct {
+	*plan.Subscribe
+	ctx  context.Context
+	call Call
+	rows *changeRows
+
+	started bool
+	through uint64 // the last epoch that was emitted
+}
+
+func (s *subscription) follow(v *machine.Version) error {
+	r, err := v.Usable(s.Relation.ID)
+	if err != nil || s.started && v.Epoch == s.through {
+		return err
+	}
+	if !s.started {
+		s.started = true
+		err = s.start(v, r)
+	}
+	if err == nil && r.Changed > s.through {
+		if err = checkKept(r, s.through); err == nil {
+			err = stored.ScanChanges(v.Snapshot, r.Relation, s.through, s.emit)
+		}
+	}
+	if s.through = v.Epoch; err == nil && s.Progress {
+		err = s.call.Emit(s.rows.progress(v.Epoch, r))
+	}
+	return err
+}
+
+func (s *subscription) start(v *machine.Version, r *machine.Relation) (err error) {
+	s.through = v.Epoch
+	switch {
+	case s.After != nil:
+		s.call.Env.Epoch = v.Epoch
+		s.through, err = startEpoch(s.After, &s.call.Env, v, r)
+	case s.Snapshot:
+		err = stored.ScanContents(v.Snapshot, r.Relation, func(b *vec.Batch) error { return s.emit(v.Epoch, b) })
+	}
+	return err
+}
+
+func (s *subscription) emit(epoch uint64, changes *vec.Batch) error {
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return s.call.Emit(s.rows.of(epoch, changes))
+}

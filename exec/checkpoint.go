@@ -1,0 +1,114 @@
+package exec
+
+import (
+	"context"
+	"time"
+
+	"freshet/checkpoint"
+	"freshet/sql"
+)
+
+const (
+	keptCheckpoints = 100 // in freshet.checkpoints
+	// checkpointRetry keeps a failing disk from being tried in a hot loop.
+	checkpointRetry = time.Second
+)
+
+// checkpoints is the loop's schedule of checkpoints.
+type checkpoints struct {
+	running <-chan struct{} // nil if none is
+	began   time.Time
+	failed  bool // the last one did
+	stale   bool // the published version still pins what the last one freed
+
+	wanted, served []chan<- error // by the next checkpoint, and by the running one
+	history        []finishedCheckpoint
+}
+
+type finishedCheckpoint struct {
+	checkpoint.Result
+	at time.Time
+}
+
+// Checkpoint takes a checkpoint and waits for it.
+func (e *Engine) Checkpoint(ctx context.Context) error {
+	result := make(chan error, 1)
+	err := e.submit(&request{run: func(d *draft) error {
+		d.loop.checkpoints.wanted = append(d.loop.checkpoints.wanted, result)
+		return nil
+	}})
+	if err != nil {
+		return err
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-e.failed:
+		return e.errFailed()
+	}
+}
+
+func (l *loop) scheduleCheckpoint() error {
+	c := &l.checkpoints
+	if c.running != nil {
+		return nil
+	}
+	if c.stale && l.versions.peek() == l.latest {
+		l.versions.publish(l.refresh())
+	}
+	if l.latest.Epoch == l.dir.Epoch() {
+		c.served, c.wanted = c.wanted, nil
+		c.answer(nil)
+		return nil
+	}
+	age := l.config.Now().Sub(c.began)
+	early := (l.dir.Pressing() || l.diskFull.Load()) && (!c.failed || age >= checkpointRetry)
+	if len(c.wanted) > 0 || early || age >= l.config.CheckpointInterval {
+		return l.beginCheckpoint()
+	}
+	return nil
+}
+
+func (l *loop) beginCheckpoint() error {
+	if err := l.machine.Save(); err != nil {
+		return err
+	}
+	c := &l.checkpoints
+	c.running, c.began, c.served, c.wanted = l.dir.Begin(), l.config.Now(), c.wanted, nil
+	return nil
+}
+
+func (l *loop) finishCheckpoint() {
+	c, result := &l.checkpoints, l.dir.Finish()
+	c.running, c.failed, c.stale = nil, result.Err != nil, true
+	if c.failed {
+		l.config.Log.Error().Err(result.Err).Msg("a checkpoint failed; the journal keeps its changes")
+		c.answer(sql.Errorf(sql.IOError, sql.NoPos, "the checkpoint failed: %v", result.Err))
+		return
+	}
+	l.config.Log.Debug().Uint64("epoch", result.Epoch).Dur("took", result.Duration).Int64("new_bytes", result.NewBytes).Msg("checkpoint")
+	c.history = append(c.history[max(0, len(c.history)+1-keptCheckpoints):], finishedCheckpoint{result, l.config.Now()})
+	c.answer(nil)
+}
+
+func (c *checkpoints) answer(err error) {
+	for _, result := range c.served {
+		result <- err
+	}
+	c.served = nil
+}
+
+// lastCheckpoint spares the next start a replay.
+func (l *loop) lastCheckpoint() {
+	if l.latest.Epoch == l.dir.Epoch() {
+		return
+	}
+	if err := l.beginCheckpoint(); err != nil {
+		l.fail(err)
+		return
+	}
+	<-l.checkpoints.running
+	l.finishCheckpoint()
+}

@@ -1,0 +1,230 @@
+package exec
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"freshet/exec/connector"
+	"freshet/exec/connector/registry"
+	"freshet/exec/deliver"
+	"freshet/exec/flow"
+	"freshet/exec/intake"
+	"freshet/exec/machine"
+	"freshet/sql/catalog"
+)
+
+// connectors are the running readers and deliveries. Only the loop changes the
+// lists, by replacing them under the lock.
+type connectors struct {
+	slots chan struct{} // for decoding
+
+	mu      sync.Mutex
+	readers []*reader
+	sinks   map[catalog.ID]*deliver.Delivery
+}
+
+// reader reads a source for one scan of a view, or the connector of a table.
+type reader struct {
+	*intake.Reader
+	owner  catalog.ID
+	scan   int
+	source *catalog.Relation
+
+	held *intake.Slice // taken, and not yet in an epoch; the loop's alone
+}
+
+func (c *connectors) running() ([]*reader, map[catalog.ID]*deliver.Delivery) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.readers, c.sinks
+}
+
+// reconcileConnectors runs exactly the connectors that the latest version needs.
+func (l *loop) reconcileConnectors() {
+	readers, sinks := l.connectors.running()
+	readers, sinks = slices.Clone(readers), maps.Clone(sinks)
+	readers = slices.DeleteFunc(readers, func(r *reader) bool {
+		_, err := l.latest.Usable(r.owner)
+		if err != nil {
+			r.Close()
+		}
+		return err != nil
+	})
+	for id, delivery := range sinks {
+		if l.latest.Relation(id) == nil {
+			delivery.Close()
+			delete(sinks, id)
+		}
+	}
+	for _, r := range l.latest.Relations {
+		if r.ID <= l.connected {
+			continue
+		}
+		l.connected = r.ID
+		if r.Failure == "" {
+			readers = append(readers, l.startReaders(r)...)
+		}
+		if r.Kind == catalog.Sink {
+			if sinks == nil {
+				sinks = map[catalog.ID]*deliver.Delivery{}
+			}
+			sinks[r.ID] = l.startDelivery(r)
+		}
+	}
+	l.connectors.mu.Lock()
+	defer l.connectors.mu.Unlock()
+	l.connectors.readers, l.connectors.sinks = readers, sinks
+}
+
+func (l *loop) startReaders(r *machine.Relation) (readers []*reader) {
+	start := func(scan int, c intake.Config) {
+		c.Env, c.Progress, c.Slots, c.Wake = l.env, *r.Feeds[scan].Progress, l.connectors.slots, l.nudge
+		readers = append(readers, &reader{Reader: intake.Start(c), owner: r.ID, scan: scan, source: c.Relation})
+	}
+	if r.Kind == catalog.Table && r.Connector != nil {
+		start(0, intake.Config{Relation: r.Relation, Columns: sequence(len(r.Columns))})
+	}
+	if r.Plan == nil {
+		return readers
+	}
+	for i, node := range flow.Scans(r.Plan) {
+		if source := l.latest.Relation(node.Scan.Relation); source.Kind == catalog.Source {
+			start(i, intake.Config{Relation: source.Relation, Columns: node.Scan.Columns, Filter: node.Scan.Filter})
+		}
+	}
+	return readers
+}
+
+// sequence returns 0, 1, ..., n-1.
+func sequence(n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
+}
+
+func (l *loop) startDelivery(r *machine.Relation) *deliver.Delivery {
+	return deliver.Start(deliver.Config{
+		ID: r.ID, Now: l.config.Now, Log: l.config.Log.With().Str("sink", r.DisplayName()).Logger(),
+		NewSink: func() (connector.Sink, error) { return registry.NewSink(l.env, r.Relation, r.Token) },
+		Latest:  l.versions.acquire, Changed: l.progress.notify,
+	})
+}
+
+func (l *loop) closeConnectors() {
+	readers, sinks := l.connectors.running()
+	for _, r := range readers {
+		r.Close()
+	}
+	for _, delivery := range sinks {
+		delivery.Close()
+	}
+}
+
+// deliveries returns what the sinks have delivered since the latest epoch.
+func (l *loop) deliveries() (delivered []machine.Delivery) {
+	_, sinks := l.connectors.running()
+	for id, delivery := range sinks {
+		if epoch := delivery.Status().Delivered; epoch > l.latest.Relation(id).Delivered {
+			delivered = append(delivered, machine.Delivery{Sink: id, Epoch: epoch})
+		}
+	}
+	return delivered
+}
+
+// congested returns a sink whose backlog is over limit and that reads a
+// relation, or nil.
+func congested(v *machine.Version, id catalog.ID, limit int64) *machine.Relation {
+	for _, r := range v.Relations {
+		if r.Backlog() > limit && r.Failure == "" && r.Reads(id) {
+			return r
+		}
+	}
+	return nil
+}
+
+// paused reports whether a reader waits for a sink to catch up.
+func (e *Engine) paused(v *machine.Version, r *reader) bool {
+	return congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil
+}
+
+func (l *loop) readiness() (most intake.Readiness) {
+	readers, _ := l.connectors.running()
+	for _, r := range readers {
+		readiness, _ := r.Ready()
+		if r.held != nil {
+			readiness = intake.Ripe
+		}
+		if readiness > most && !l.paused(l.latest, r) {
+			most = readiness
+		}
+	}
+	return most
+}
+
+// takeSlices adds what the readers have queued to a draft.
+func (l *loop) takeSlices(d *draft) error {
+	readers, _ := l.connectors.running()
+	for _, r := range readers {
+		if r.held == nil && !l.paused(l.latest, r) {
+			r.held = r.Take()
+		}
+		switch {
+		case r.held == nil:
+		case r.source.ID == r.owner:
+			if err := d.Ingest(r.owner, r.held); err != nil {
+				return err
+			}
+		default:
+			d.record.Inputs = append(d.record.Inputs, machine.Input{Relation: r.owner, Scan: r.scan, Slice: *r.held})
+		}
+	}
+	return nil
+}
+
+// forgetSlices lets go of the slices that are in an epoch.
+func (l *loop) forgetSlices(record *machine.Record) {
+	readers, _ := l.connectors.running()
+	for _, r := range readers {
+		if slices.ContainsFunc(record.Inputs, func(in machine.Input) bool { return in.Relation == r.owner }) {
+			r.held = nil
+		}
+	}
+}
+
+// silence is how long nobody has written to a table with an idle timeout. It
+// starts anew with the server, since time spent stopped is not idleness.
+type silence struct {
+	changed uint64    // the table's last epoch
+	since   time.Time // when that was first seen
+	counted time.Time // how far the watermark has followed the clock
+}
+
+// noteSilence lets the watermarks of idle tables follow the clock. Readers do
+// the same for their partitions.
+func (l *loop) noteSilence(d *draft, now time.Time) error {
+	if !l.ticked {
+		return nil
+	}
+	watched := map[catalog.ID]*silence{}
+	for _, r := range l.latest.Relations {
+		if r.Kind != catalog.Table || r.Connector != nil || r.Watermark == nil || r.Watermark.IdleTimeout == 0 {
+			continue
+		}
+		s := l.silence[r.ID]
+		if s == nil || s.changed != r.Changed || d.Writes()[r.ID] != nil {
+			s = &silence{changed: r.Changed, since: now, counted: now}
+		}
+		if now.Sub(s.since) >= r.Watermark.IdleTimeout {
+			if err := d.Idle(r.ID, now.Sub(s.counted)); err != nil {
+				return err
+			}
+		}
+		s.counted, watched[r.ID] = now, s
+	}
+	l.silence = watched
+	return nil
+}

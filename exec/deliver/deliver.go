@@ -1,0 +1,246 @@
+// Package deliver carries a sink's changelog to its target, outside the epoch
+// loop and at the target's pace.
+//
+// The target records the last epoch that it holds in the same atomic step as the
+// data, and epochs replay identically, so delivery is exactly once without
+// waiting for a checkpoint. Only durable epochs are ever read.
+package deliver
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"freshet/exec/connector"
+	"freshet/exec/machine"
+	"freshet/exec/stored"
+	"freshet/sql/catalog"
+	"freshet/sql/vec"
+)
+
+// Config describes the delivery of one sink.
+type Config struct {
+	ID      catalog.ID
+	NewSink func() (connector.Sink, error)
+	Now     func() time.Time
+	Log     zerolog.Logger
+
+	// Latest returns the newest durable version, which the caller releases, and a
+	// channel that is closed when there is a newer one.
+	Latest func() (*machine.Version, <-chan struct{})
+	// Changed is called after the Status has changed. It does not block.
+	Changed func()
+}
+
+// Status is the progress of a delivery.
+type Status struct {
+	Delivered uint64 // the target holds all of the sink's epochs up to this one
+	Err       error  // why the last attempt failed, until one succeeds
+	Attempt   uint64 // the number of the last attempt that failed
+}
+
+// Delivery is a running delivery. It is safe for concurrent use.
+type Delivery struct {
+	config Config
+	stop   context.CancelFunc
+	done   chan struct{}
+	hurry  chan struct{}
+
+	mu       sync.Mutex
+	status   Status
+	attempts uint64
+	wanted   uint64 // commit at once when this epoch is written
+}
+
+// The pause after a failure doubles between these.
+const (
+	firstRetry   = 100 * time.Millisecond
+	longestRetry = 10 * time.Second
+)
+
+// Start starts delivering.
+func Start(c Config) *Delivery {
+	ctx, stop := context.WithCancel(context.Background())
+	d := &Delivery{config: c, stop: stop, done: make(chan struct{}), hurry: make(chan struct{}, 1)}
+	go d.retry(ctx)
+	return d
+}
+
+// Close commits the whole epochs that were written, and ends the delivery.
+func (d *Delivery) Close() {
+	d.stop()
+	<-d.done
+}
+
+// Status returns the delivery's progress.
+func (d *Delivery) Status() Status {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.status
+}
+
+// Hurry asks for the epochs up to one to be committed without delay. A failure
+// whose Attempt is at least the returned one has happened since.
+func (d *Delivery) Hurry(epoch uint64) (attempt uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.wanted = max(d.wanted, epoch)
+	select {
+	case d.hurry <- struct{}{}:
+	default:
+	}
+	if d.status.Attempt == d.attempts {
+		return d.attempts + 1
+	}
+	return d.attempts
+}
+
+func (d *Delivery) update(change func()) {
+	d.mu.Lock()
+	change()
+	d.mu.Unlock()
+	d.config.Changed()
+}
+
+func (d *Delivery) retry(ctx context.Context) {
+	defer close(d.done)
+	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
+		d.update(func() { d.attempts++ })
+		err := d.attempt(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if d.Status().Err == nil {
+			d.config.Log.Warn().Err(err).Msg("a sink is failing")
+			pause = firstRetry
+		}
+		d.update(func() { d.status.Err, d.status.Attempt = err, d.attempts })
+		select {
+		case <-time.After(pause):
+		case <-d.hurry:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// attempt delivers until something fails or ctx ends.
+func (d *Delivery) attempt(ctx context.Context) error {
+	sink, err := d.config.NewSink()
+	if err != nil {
+		return err
+	}
+	defer sink.Close()
+	w := &writer{Delivery: d, ctx: ctx, sink: sink}
+	if w.written, err = sink.Open(); err != nil {
+		return err
+	}
+	for {
+		version, newer := d.config.Latest()
+		err := w.catchUp(version)
+		version.Release()
+		if err != nil {
+			return err
+		}
+		var due <-chan time.Time
+		if w.uncommitted {
+			due = time.After(sink.Due().Sub(d.config.Now()))
+		}
+		select {
+		case <-newer:
+		case <-due:
+		case <-d.hurry:
+		case <-ctx.Done():
+			return w.commit()
+		}
+	}
+}
+
+// writer is one attempt.
+type writer struct {
+	*Delivery
+	ctx         context.Context
+	sink        connector.Sink
+	written     uint64 // the last epoch that has ended
+	open        uint64 // the epoch being written, or 0
+	uncommitted bool
+}
+
+func (w *writer) catchUp(v *machine.Version) error {
+	r := v.Relation(w.config.ID)
+	if r == nil || r.Born == 0 {
+		return nil
+	}
+	if w.written > v.Epoch {
+		return fmt.Errorf("its target holds epoch %d, but this server has only reached %d; give the sink a new target", w.written, v.Epoch)
+	}
+	w.written = max(w.written, r.Delivered)
+	if _, discards := w.sink.(connector.Discarder); !discards && w.written < r.End() {
+		if err := w.writeAll(v, r); err != nil {
+			return err
+		}
+	}
+	w.written = max(w.written, r.End())
+	w.mu.Lock()
+	wanted := w.wanted > w.status.Delivered
+	w.mu.Unlock()
+	if wanted || !w.uncommitted || w.due() {
+		return w.commit()
+	}
+	return nil
+}
+
+func (w *writer) writeAll(v *machine.Version, r *machine.Relation) error {
+	if !r.AppendOnly && w.written < r.Born {
+		if err := stored.ScanContents(v.Snapshot, r.Relation, func(b *vec.Batch) error { return w.write(r.Born, b) }); err != nil {
+			return err
+		}
+	}
+	if err := stored.ScanChanges(v.Snapshot, r.Relation, w.written, w.write); err != nil {
+		return err
+	}
+	return w.endEpoch()
+}
+
+func (w *writer) write(epoch uint64, changes *vec.Batch) error {
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
+	if w.open != 0 && w.open != epoch {
+		err := w.endEpoch()
+		if err == nil && w.due() {
+			err = w.commit()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w.open = epoch
+	return w.sink.Write(epoch, changes)
+}
+
+func (w *writer) endEpoch() error {
+	if w.open == 0 {
+		return nil
+	}
+	w.written, w.open, w.uncommitted = w.open, 0, true
+	return w.sink.EndEpoch(w.written)
+}
+
+func (w *writer) due() bool { return !w.sink.Due().After(w.config.Now()) }
+
+func (w *writer) commit() error {
+	if w.uncommitted {
+		if err := w.sink.Commit(); err != nil {
+			return err
+		}
+		w.uncommitted = false
+	}
+	if status := w.Status(); status.Delivered < w.written || status.Err != nil {
+		w.update(func() { w.status.Delivered, w.status.Err = max(w.status.Delivered, w.written), nil })
+	}
+	return nil
+}

@@ -1,0 +1,227 @@
+package edit
+
+import (
+	"bytes"
+	"time"
+
+	"freshet/exec/intake"
+	"freshet/exec/machine"
+	"freshet/exec/stored"
+	"freshet/sql"
+	"freshet/sql/catalog"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+// Draft gathers the table changes of one epoch. It checks each transaction
+// against the newest computed state and the transactions before it. Nothing
+// outside it changes, so an epoch that cannot be journaled is simply forgotten.
+type Draft struct {
+	base   *machine.Version
+	clock  time.Time
+	writes Set
+	tables map[catalog.ID]*draftTable
+}
+
+type draftTable struct {
+	*Table
+	committed *state.RowReader
+	slice     intake.Slice // without its chunks
+	partition intake.Partition
+	listed    int // the bytes of slice.Rejects
+	moved     bool
+}
+
+// NewDraft starts the epoch after base. It must be closed.
+func NewDraft(base *machine.Version, clock time.Time) *Draft {
+	return &Draft{base: base, clock: clock, writes: Set{}, tables: map[catalog.ID]*draftTable{}}
+}
+
+// Writes returns the changes so far, for a statement that runs on top of them.
+func (d *Draft) Writes() Set { return d.writes }
+
+// Close releases what the draft has read.
+func (d *Draft) Close() {
+	for _, t := range d.tables {
+		t.committed.Close()
+	}
+}
+
+func (d *Draft) table(id catalog.ID) (*draftTable, error) {
+	if t := d.tables[id]; t != nil {
+		return t, nil
+	}
+	r, err := d.base.Usable(id)
+	if err != nil {
+		return nil, err
+	}
+	progress := r.Feeds[0].Progress
+	t := &draftTable{Table: d.writes.Table(r.Relation), committed: d.base.Rows(stored.RowsID(r.Relation)), partition: sqlPartition(progress)}
+	t.slice.Progress = intake.Progress{Watermark: progress.Watermark, Finished: progress.Finished}
+	d.tables[id] = t
+	return t, nil
+}
+
+// Commit adds a transaction, whole or not at all, and returns the rows that were
+// left out for their event time. It does not change writes.
+func (d *Draft) Commit(writes Set) ([]Rejection, error) {
+	var admitted []*admission
+	for _, changes := range writes.inOrder() {
+		t, err := d.table(changes.relation.ID)
+		if err != nil {
+			return nil, err
+		}
+		a, err := t.admit(changes, d.clock)
+		if err == nil {
+			err = t.validate(a.changes)
+		}
+		if err != nil {
+			return nil, err
+		}
+		admitted = append(admitted, a)
+	}
+	var rejections []Rejection
+	for _, a := range admitted {
+		t := d.tables[a.changes.relation.ID]
+		t.merge(a.changes)
+		if rejection := t.book(a); rejection.Rows > 0 {
+			rejections = append(rejections, rejection)
+		}
+	}
+	return rejections, nil
+}
+
+// validate checks that the table holds the rows that changes replace, and no
+// others under the keys that they insert.
+func (t *draftTable) validate(changes *Table) error {
+	for id, e := range changes.entries {
+		key := changes.keys.Key(uint32(id))
+		switch {
+		case e.weight < 0:
+			value, err := t.committed.Get(key)
+			if err != nil {
+				return err
+			}
+			copies, _ := stored.SplitValue(value)
+			if earlier, ok := t.keys.Find(key); ok {
+				copies += t.entries[earlier].weight
+			}
+			if copies+e.weight < 0 {
+				return t.conflict()
+			}
+		case t.relation.Keyed && (e.before != nil || e.after != nil):
+			row, err := t.lookUp(t.committed, key)
+			switch {
+			case err != nil:
+				return err
+			case e.before == nil && row != nil:
+				return duplicateKey(t.relation, e.after)
+			case !bytes.Equal(row, e.before):
+				return t.conflict()
+			}
+		}
+	}
+	return nil
+}
+
+func (t *draftTable) conflict() error {
+	return sql.Errorf(sql.SerializationFailure, sql.NoPos, "could not serialize access due to concurrent update").
+		WithDetail("Another transaction has changed a row of %q that this one changes.", t.relation.DisplayName()).
+		WithHint("Run the transaction again.")
+}
+
+func (t *draftTable) merge(changes *Table) {
+	t.moved = true
+	t.appended = append(t.appended, changes.appended...)
+	for id, e := range changes.entries {
+		if t.relation.Keyed && e.before == nil && e.after == nil {
+			continue // inserted and deleted again, so never validated
+		}
+		into, added := t.entry(changes.keys.Key(uint32(id)))
+		if added {
+			into.before = e.before
+		}
+		into.after, into.weight = e.after, into.weight+e.weight
+	}
+}
+
+// Ingest adds what a table's connector has read. With a primary key a row
+// replaces the one before it, or in an append-only table is rejected.
+func (d *Draft) Ingest(id catalog.ID, slice *intake.Slice) error {
+	t, err := d.table(id)
+	if err != nil {
+		return err
+	}
+	t.slice, t.moved = cloneSlice(slice), true
+	if t.relation.AppendOnly && !t.relation.Keyed {
+		t.appended = slice.Chunks
+		return nil
+	}
+	fresh := stored.NewPacker(t.relation.Types())
+	err = stored.EachBatch(slice.Chunks, t.relation.Types(), func(b *vec.Batch) error {
+		if !t.relation.Keyed {
+			t.count(b, 1)
+			return nil
+		}
+		return t.upsert(b, fresh)
+	})
+	t.appended = fresh.Take()
+	return err
+}
+
+func (t *draftTable) upsert(b *vec.Batch, fresh *stored.Packer) error {
+	for i := range b.Len() {
+		key, row := t.encoder.Encode(b.Cols, i)
+		old, err := t.lookUp(t.committed, key)
+		if err != nil {
+			return err
+		}
+		if t.relation.AppendOnly && old != nil {
+			t.reject(rejectOf(b, i, intake.Malformed, duplicateKey(t.relation, row).Detail))
+			continue
+		}
+		e, added := t.entry(key)
+		if added && old != nil {
+			e.before = t.keep(old)
+		}
+		if e.after = t.keep(row); t.relation.AppendOnly {
+			fresh.AddFrom(b, i)
+		}
+	}
+	return nil
+}
+
+// Inputs returns the epoch's changes as the journal takes them.
+func (d *Draft) Inputs() ([]machine.Input, error) {
+	var inputs []machine.Input
+	for _, changes := range d.writes.inOrder() {
+		t := d.tables[changes.relation.ID]
+		if !t.moved {
+			continue
+		}
+		chunks, err := compact(t.changes(), t.relation)
+		if err != nil {
+			return nil, err
+		}
+		t.slice.Chunks = chunks
+		inputs = append(inputs, machine.Input{Relation: t.relation.ID, Slice: t.slice})
+	}
+	return inputs, nil
+}
+
+// compact joins the tiny chunks that single-row statements leave.
+func compact(chunks []vec.Chunk, r *catalog.Relation) ([]vec.Chunk, error) {
+	rows := 0
+	for _, chunk := range chunks {
+		rows += chunk.Rows()
+	}
+	if len(chunks) <= 2 || rows/len(chunks) >= vec.BatchRows/16 {
+		return chunks, nil
+	}
+	packer := stored.NewPacker(r.Types())
+	err := stored.EachBatch(chunks, r.Types(), func(b *vec.Batch) error {
+		packer.Add(b)
+		return nil
+	})
+	return packer.Take(), err
+}

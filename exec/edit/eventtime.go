@@ -1,0 +1,159 @@
+package edit
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"freshet/exec/intake"
+	"freshet/exec/stored"
+	"freshet/sql/catalog"
+	"freshet/sql/form"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// maxListedBytes bounds the rejected rows that one epoch lists for one table.
+const maxListedBytes = 8 << 20
+
+// Rejection says that rows of a transaction were left out of a table.
+type Rejection struct {
+	Table *catalog.Relation
+	Rows  int64
+	First intake.Reject
+}
+
+// admission is a transaction's changes to one table, judged by event time.
+type admission struct {
+	changes *Table // without the rejected rows
+	rejects []intake.Reject
+	newest  types.EventTime
+}
+
+// admit judges all rows against the watermark before the transaction. Only an
+// append-only table rejects any.
+func (t *draftTable) admit(changes *Table, clock time.Time) (*admission, error) {
+	a, rule := &admission{changes: changes, newest: types.NoWatermark}, t.relation.Watermark
+	if rule == nil {
+		return a, nil
+	}
+	var rejected vec.Bitmap
+	seen := 0
+	err := stored.EachBatch(changes.changes(), t.relation.Types(), func(b *vec.Batch) error {
+		times := b.Cols[rule.Column]
+		for i, weight := range b.Weights {
+			switch reason, detail := intake.Judge(rule, times, i, t.slice.Progress.Watermark, clock); {
+			case reason == "" && weight > 0:
+				a.newest = max(a.newest, types.EventTime(times.Ints[i]))
+			case reason != "" && t.relation.AppendOnly:
+				a.rejects = append(a.rejects, rejectOf(b, i, reason, detail))
+				rejected.Set(seen + i)
+			}
+		}
+		seen += b.Len()
+		return nil
+	})
+	if err == nil && len(a.rejects) > 0 {
+		a.changes, err = changes.without(rejected)
+	}
+	return a, err
+}
+
+// without returns the changes to an append-only table, less some of its rows.
+func (t *Table) without(rejected vec.Bitmap) (*Table, error) {
+	rest, seen := Set{}.Table(t.relation), 0
+	out := stored.NewBatcher(t.relation.Types(), func(b *vec.Batch) error { return rest.Insert(b, nil) })
+	err := stored.EachBatch(t.appended, t.relation.Types(), func(b *vec.Batch) (err error) {
+		for i := 0; i < b.Len() && err == nil; i++ {
+			if !rejected.Has(seen + i) {
+				err = out.AddFrom(b, i, 1)
+			}
+		}
+		seen += b.Len()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rest, out.Flush()
+}
+
+func rejectOf(b *vec.Batch, i int, reason intake.Reason, detail string) intake.Reject {
+	return intake.Reject{Reason: reason, Detail: detail, Data: string(form.AppendRecord(nil, b.Cols, i, time.UTC))}
+}
+
+// book moves the watermark by an admitted transaction, and lists its rejects.
+func (t *draftTable) book(a *admission) Rejection {
+	if a.newest > t.partition.Newest {
+		t.partition.Newest = a.newest
+	}
+	if rule := t.relation.Watermark; rule != nil {
+		t.partition.Idle = false
+		t.advance(t.partition.Newest.Shift(-rule.Delay.Microseconds()))
+	}
+	if len(a.rejects) == 0 {
+		return Rejection{}
+	}
+	for _, reject := range a.rejects {
+		t.reject(reject)
+	}
+	return Rejection{t.relation, int64(len(a.rejects)), a.rejects[0]}
+}
+
+func (t *draftTable) reject(r intake.Reject) {
+	if t.slice.Counts == nil {
+		t.slice.Counts = map[intake.Reason]int64{}
+	}
+	t.slice.Counts[r.Reason]++
+	if size := len(r.Data) + len(r.Detail); t.listed+size <= maxListedBytes {
+		t.slice.Rejects, t.listed = append(t.slice.Rejects, r), t.listed+size
+	}
+}
+
+// cloneSlice copies what reject changes, since a slice whose epoch could not be
+// journaled is ingested again.
+func cloneSlice(s *intake.Slice) intake.Slice {
+	clone := *s
+	clone.Rejects, clone.Counts = slices.Clip(s.Rejects), maps.Clone(s.Counts)
+	return clone
+}
+
+// sqlPartitionID is the one partition of a table that is written through SQL.
+const sqlPartitionID = ""
+
+func sqlPartition(p *intake.Progress) intake.Partition {
+	if partition, ok := p.Partitions[sqlPartitionID]; ok {
+		return partition
+	}
+	return intake.Partition{Watermark: types.NoWatermark, Newest: types.NoWatermark}
+}
+
+func (t *draftTable) advance(to types.EventTime) {
+	t.moved = true
+	t.partition.Watermark = max(t.partition.Watermark, to)
+	t.slice.Progress.Watermark = t.partition.Watermark
+	t.slice.Progress.Partitions = map[string]intake.Partition{sqlPartitionID: t.partition}
+}
+
+// Advance moves the watermark of a table that is written through SQL, unless it
+// is there already.
+func (d *Draft) Advance(id catalog.ID, to types.EventTime) error {
+	t, err := d.table(id)
+	if err == nil && to > t.partition.Watermark {
+		t.advance(to)
+	}
+	return err
+}
+
+// Idle marks such a table as silent, and moves its watermark on with the clock.
+func (d *Draft) Idle(id catalog.ID, elapsed time.Duration) error {
+	t, err := d.table(id)
+	if err != nil {
+		return err
+	}
+	if to := t.partition.Watermark.Shift(elapsed.Microseconds()); to != t.partition.Watermark || !t.partition.Idle {
+		t.partition.Idle = true
+		t.advance(to)
+	}
+	return nil
+}

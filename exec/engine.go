@@ -1,0 +1,201 @@
+// Package exec is the engine. One goroutine, the loop, turns commits, DDL and
+// source input into epochs: it drafts a record, has package machine compute it,
+// and journals it while the next one is drafted. An epoch is published, as an
+// immutable version, only once it is synced.
+//
+// Everything else (queries, transactions, subscriptions, sinks) runs on its
+// caller's goroutine against published versions, and never holds the loop up.
+// Methods that take a context return its cause when it ends.
+package exec
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/rs/zerolog"
+
+	"freshet/checkpoint"
+	"freshet/exec/connector"
+	"freshet/exec/machine"
+	"freshet/sql"
+	"freshet/sql/catalog"
+	"freshet/sql/fn"
+	"freshet/sql/vec"
+)
+
+// Config describes an engine.
+type Config struct {
+	DataDir            string
+	FilesDir           string
+	Workers            int // from 1 to state.Shards
+	MemoryBytes        int64
+	CheckpointInterval time.Duration
+	Log                zerolog.Logger
+
+	FS     vfs.FS           // of the data directory; nil means the real one
+	Now    func() time.Time // nil means the real clock
+	Limits Limits           // the zero value means DefaultLimits
+}
+
+// Limits are bounds that tests make small.
+type Limits struct {
+	ChangelogBytes int64 // of each updating table and view
+	// SinkBytes is the backlog of a sink at which writes to its inputs fail. Its
+	// sources pause at a quarter of that.
+	SinkBytes    int64
+	BackfillRows int // for each scan and epoch
+}
+
+// DefaultLimits are the limits of a server.
+var DefaultLimits = Limits{ChangelogBytes: 256 << 20, SinkBytes: 1 << 30, BackfillRows: 64 << 10}
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	config Config
+	env    connector.Env
+
+	requests chan *request
+	wake     chan struct{} // a reader may have news for the loop
+	stop     chan struct{}
+	stopped  chan struct{}
+
+	versions   versions
+	connectors connectors
+	progress   signal // a reader or a sink has moved on
+	memory     budget // of transactions and one-off queries
+	creating   sync.Mutex
+	diskFull   atomic.Bool // then only requests and ticks try the journal again
+
+	failed   chan struct{}
+	failOnce sync.Once
+	failure  error
+}
+
+// Call is what the engine knows of the statement that it runs.
+type Call struct {
+	Env    fn.Env // the engine sets Epoch and Canceled
+	Notice func(sql.Notice)
+
+	// Emit takes the rows that the statement returns. Every weight is 1, and the
+	// batch is valid only during the call. It may block.
+	Emit func(*vec.Batch) error
+}
+
+// Open recovers a data directory and starts the epoch loop.
+func Open(c Config) (*Engine, error) {
+	if c.FS == nil {
+		c.FS = vfs.Default
+	}
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if c.Limits == (Limits{}) {
+		c.Limits = DefaultLimits
+	}
+	e := &Engine{
+		config: c, env: connector.Env{FilesDir: c.FilesDir, DataDir: c.DataDir, Now: c.Now},
+		requests: make(chan *request, maxEpochRequests), wake: make(chan struct{}, 1),
+		stop: make(chan struct{}), stopped: make(chan struct{}), failed: make(chan struct{}),
+	}
+	e.memory.limit = c.MemoryBytes / 2
+	e.connectors.slots = make(chan struct{}, c.Workers)
+	dir, err := checkpoint.Open(checkpoint.Config{FS: c.FS, Path: c.DataDir, MemoryBytes: c.MemoryBytes, Log: c.Log, Fail: e.fail})
+	if err != nil {
+		return nil, err
+	}
+	m, err := recoverMachine(c, dir)
+	if err != nil {
+		_ = dir.Close() // the first error says more
+		return nil, fmt.Errorf("recovering %s: %w", c.DataDir, err)
+	}
+	l := newLoop(e, dir, m)
+	unborn := l.unborn()
+	go l.run()
+	if len(unborn) > 0 {
+		// Their CREATE never returned.
+		if err := e.drop(unborn, true, nil); err != nil {
+			e.config.Log.Warn().Err(err).Msg("could not drop the views that were still being created")
+		}
+	}
+	return e, nil
+}
+
+func recoverMachine(c Config, dir *checkpoint.Dir) (*machine.Machine, error) {
+	began, epochs := time.Now(), 0
+	m, err := machine.Open(machine.Config{
+		Store: dir.Store(), Epoch: dir.Epoch(), Workers: c.Workers, Log: c.Log, System: systemCatalog(),
+		ChangelogBytes: c.Limits.ChangelogBytes, BackfillRows: c.Limits.BackfillRows,
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = dir.Replay(func(epoch uint64, data []byte) error {
+		record, err := machine.DecodeRecord(epoch, data)
+		if err != nil {
+			return fmt.Errorf("the record of epoch %d: %w", epoch, err)
+		}
+		epochs++
+		defer dir.Tidy()
+		return m.Replay(record)
+	})
+	if err == nil && epochs > 0 {
+		c.Log.Info().Int("epochs", epochs).Dur("took", time.Since(began)).Msg("replayed the journal")
+	}
+	return m, err
+}
+
+// Close stops the engine with a checkpoint. All transactions and subscriptions
+// must have ended.
+func (e *Engine) Close() error {
+	close(e.stop)
+	<-e.stopped
+	select {
+	case <-e.failed:
+		return e.failure
+	default:
+		return nil
+	}
+}
+
+// Failed is closed when the engine can no longer promise durability. The process
+// must then stop; Close returns the cause.
+func (e *Engine) Failed() <-chan struct{} { return e.failed }
+
+func (e *Engine) fail(cause error) {
+	e.failOnce.Do(func() {
+		e.failure = cause
+		close(e.failed)
+	})
+}
+
+func (e *Engine) errFailed() error {
+	return sql.Errorf(sql.IOError, sql.NoPos, "the server is stopping: %v", e.failure).
+		WithDetail("A commit that was under way may or may not have taken effect.")
+}
+
+// Catalog returns the newest catalog. The pointer changes only when the catalog does.
+func (e *Engine) Catalog() *catalog.Catalog { return e.versions.peek().Catalog }
+
+// nudge tells the loop that a reader has news.
+func (e *Engine) nudge() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+// waitFor waits until event is closed.
+func (e *Engine) waitFor(ctx context.Context, event <-chan struct{}) error {
+	select {
+	case <-event:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-e.failed:
+		return e.errFailed()
+	}
+}

@@ -1,0 +1,180 @@
+// Package flow runs a plan's operators on a set of workers, one epoch at a time.
+//
+// Each worker has an instance of every operator and walks the nodes in order.
+// Rows are pushed depth first, so nothing is buffered between two operators of
+// one worker, and workers meet only at exchanges. Operators see no goroutine and
+// no lock.
+package flow
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+
+	"freshet/exec/op"
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+// Config describes a graph. Output and RowError are called for several workers
+// at once, but never twice at once for the same one.
+type Config struct {
+	Plan    *plan.Plan
+	Workers int
+	Env     *fn.Env
+
+	Store *state.Store
+	// FirstTable is the ID of the plan's first state table. See Tables.
+	FirstTable state.TableID
+
+	Output   func(worker int, b *vec.Batch) error
+	RowError func(worker int, in *vec.Batch, row int, err error) error
+
+	// Reserve and Check are set for a one-off query alone. Check is called before
+	// every batch, and its error ends the run.
+	Reserve func(bytes int) error
+	Check   func() error
+}
+
+// Tables returns the IDs of each node's state tables, numbered on from first.
+func Tables(p *plan.Plan, first state.TableID) [][]state.TableID {
+	tables := make([][]state.TableID, len(p.Nodes))
+	for n, node := range p.Nodes {
+		for range node.State {
+			tables[n] = append(tables[n], first)
+			first.Index++
+		}
+	}
+	return tables
+}
+
+// Scans returns the plan's Scan nodes, in the order of a run's inputs.
+func Scans(p *plan.Plan) []*plan.Node {
+	return slices.DeleteFunc(slices.Clone(p.Nodes), func(n *plan.Node) bool { return n.Scan == nil })
+}
+
+// Input is what one Scan emits in one epoch.
+type Input struct {
+	// Chunks are divided among the workers in order. Columns picks the scan's
+	// columns from them, as in Chunk.Decode.
+	Chunks  []vec.Chunk
+	Columns []int
+
+	// Read, if set, emits further rows on the first worker.
+	Read func(emit op.Emitter) error
+
+	// Before and After are the watermarks of the scan's columns around the epoch.
+	// Nil means none.
+	Before, After []types.EventTime
+}
+
+// Graph is a plan with its operators. It belongs to one goroutine. After a run
+// has failed it must not run again.
+type Graph struct {
+	config    Config
+	workers   []*worker
+	consumers [][]edge
+	epochs    []op.Epoch // for each node; the workers only read them
+	marks     watermarks
+	post      *post
+	inputs    []*Input // for each node that is a Scan, during a run
+	closes    bool     // a watermark alone can cause much work
+}
+
+// edge leads to one input of a node.
+type edge struct{ node, input int }
+
+// New builds the operators of a plan over whatever their tables hold.
+func New(c Config) (*Graph, error) {
+	nodes := c.Plan.Nodes
+	g := &Graph{
+		config:    c,
+		consumers: make([][]edge, len(nodes)),
+		epochs:    make([]op.Epoch, len(nodes)),
+		inputs:    make([]*Input, len(nodes)),
+		marks:     newWatermarks(c.Plan),
+		post:      newPost(len(nodes), c.Workers),
+	}
+	for n, node := range nodes {
+		for input, from := range node.Inputs {
+			g.consumers[from] = append(g.consumers[from], edge{n, input})
+			g.epochs[n].Before = append(g.epochs[n].Before, g.marks.before[from])
+			g.epochs[n].After = append(g.epochs[n].After, g.marks.after[from])
+		}
+		g.closes = g.closes || slices.ContainsFunc(node.State, func(s plan.State) bool { return s.Retention == plan.ByWatermark })
+	}
+	tables := Tables(c.Plan, c.FirstTable)
+	for id := range c.Workers {
+		w, err := newWorker(g, id, tables)
+		if err != nil {
+			return nil, err
+		}
+		g.workers = append(g.workers, w)
+	}
+	return g, nil
+}
+
+// Marks returns the watermarks of the output columns as the last run left them.
+func (g *Graph) Marks() []types.EventTime { return slices.Clone(g.marks.after[len(g.marks.after)-1]) }
+
+// inlineRows is the most input that is not worth waking other goroutines for.
+const inlineRows = vec.BatchRows
+
+// Run takes one epoch through the graph. First marks the first epoch of the
+// plan's life. A panic in an operator comes back as a *Panic.
+func (g *Graph) Run(inputs []Input, first bool) error {
+	defer clear(g.inputs)
+	rows, moved := 0, false
+	for n, node := range g.config.Plan.Nodes {
+		g.epochs[n].First = first
+		if node.Scan != nil {
+			g.inputs[n], inputs = &inputs[0], inputs[1:]
+			moved = moved || !slices.Equal(g.inputs[n].Before, g.inputs[n].After)
+			for _, chunk := range g.inputs[n].Chunks {
+				rows += chunk.Rows()
+			}
+		}
+		g.marks.derive(n, node, g.inputs[n])
+	}
+	g.post.inline = len(g.workers) == 1 || rows <= inlineRows && (!moved || !g.closes)
+	if g.post.inline {
+		return g.walk(g.workers)
+	}
+	var others sync.WaitGroup
+	for id := 1; id < len(g.workers); id++ {
+		others.Go(func() { g.post.abort(g.walk(g.workers[id : id+1])) })
+	}
+	g.post.abort(g.walk(g.workers[:1]))
+	others.Wait()
+	return g.post.reset()
+}
+
+// walk finishes each node on the given workers, all on the calling goroutine.
+func (g *Graph) walk(workers []*worker) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = &Panic{Cause: fmt.Sprint(cause), Stack: string(debug.Stack())}
+		}
+	}()
+	for n := range g.config.Plan.Nodes {
+		for _, w := range workers {
+			if err := w.finish(n); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Panic is a broken invariant in an operator.
+type Panic struct{ Cause, Stack string }
+
+func (p *Panic) Error() string { return "internal error: " + p.Cause }
+
+// Unwrap gives the panic a SQLSTATE.
+func (p *Panic) Unwrap() error { return &sql.Error{Code: sql.InternalError, Message: p.Error()} }

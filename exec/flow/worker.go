@@ -1,0 +1,140 @@
+package flow
+
+import (
+	"errors"
+
+	"freshet/exec/op"
+	"freshet/planner/plan"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+// worker is one instance of every node of a graph.
+type worker struct {
+	graph *Graph
+	id    int
+	nodes []instance
+
+	finishing int // the node that is emitting the rest of its epoch
+}
+
+type instance struct {
+	operator op.Operator // nil for a Scan
+	emit     op.Emitter
+	decoded  *vec.Batch // of a Scan
+
+	// satisfied says that the node wants no more input, and unwanted that nobody
+	// wants more of its output. Only a one-off query sets them.
+	satisfied, unwanted bool
+}
+
+func newWorker(g *Graph, id int, tables [][]state.TableID) (*worker, error) {
+	w := &worker{graph: g, id: id, nodes: make([]instance, len(g.config.Plan.Nodes))}
+	for n, node := range g.config.Plan.Nodes {
+		in := &w.nodes[n]
+		in.emit = func(b *vec.Batch) error { return w.deliver(n, b) }
+		var err error
+		switch {
+		case node.Scan != nil:
+			in.decoded = vec.NewBatch(node.Types())
+		case node.Exchange != nil:
+			in.operator = newExchange(w, n, node)
+		default:
+			in.operator, err = op.New(w.operatorConfig(n, node, tables[n]))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
+}
+
+func (w *worker) operatorConfig(n int, node *plan.Node, tables []state.TableID) op.Config {
+	c := &w.graph.config
+	inputs := make([]*plan.Node, len(node.Inputs))
+	for i, from := range node.Inputs {
+		inputs[i] = c.Plan.Nodes[from]
+	}
+	var ended func(int) bool
+	if c.Reserve != nil {
+		ended = func(input int) bool { return node.Inputs[input] < w.finishing }
+	}
+	return op.Config{
+		Node: node, Inputs: inputs, Owner: state.Owner{Worker: w.id, Workers: c.Workers},
+		Env: c.Env, Epoch: &w.graph.epochs[n], Store: c.Store, Tables: tables, Reserve: c.Reserve, Ended: ended,
+		RowError: func(in *vec.Batch, row int, err error) error { return c.RowError(w.id, in, row, err) },
+	}
+}
+
+// deliver pushes output of node n into its consumers.
+func (w *worker) deliver(n int, b *vec.Batch) error {
+	c := &w.graph.config
+	if c.Check != nil {
+		if err := c.Check(); err != nil {
+			return err
+		}
+	}
+	if b.Len() == 0 {
+		return nil
+	}
+	if n == len(w.nodes)-1 {
+		return c.Output(w.id, b)
+	}
+	wanted := false
+	for _, to := range w.graph.consumers[n] {
+		consumer := &w.nodes[to.node]
+		if consumer.satisfied {
+			continue
+		}
+		err := consumer.operator.Push(to.input, b, consumer.emit)
+		consumer.satisfied = errors.Is(err, op.ErrSatisfied)
+		if err != nil && !consumer.satisfied {
+			return err
+		}
+		wanted = wanted || !consumer.satisfied
+	}
+	if !wanted {
+		w.nodes[n].unwanted = true
+		return op.ErrSatisfied
+	}
+	return nil
+}
+
+// finish makes node n emit the rest of its epoch. All earlier nodes have finished.
+func (w *worker) finish(n int) error {
+	var err error
+	w.finishing = n
+	switch in := &w.nodes[n]; {
+	case in.unwanted:
+	case in.operator == nil:
+		err = w.scan(in, w.graph.inputs[n])
+	default:
+		err = in.operator.EndEpoch(in.emit)
+	}
+	if errors.Is(err, op.ErrSatisfied) {
+		return nil
+	}
+	return err
+}
+
+// scan gives each worker one stretch of the chunks, so that a plan without an
+// exchange keeps the order of its rows.
+func (w *worker) scan(in *instance, input *Input) error {
+	defer in.decoded.Reset() // it would keep the last chunk alive
+	chunks, workers := input.Chunks, len(w.graph.workers)
+	for _, chunk := range chunks[len(chunks)*w.id/workers : len(chunks)*(w.id+1)/workers] {
+		if err := chunk.Decode(in.decoded, input.Columns); err != nil {
+			return err
+		}
+		if err := in.emit(in.decoded); err != nil {
+			return err
+		}
+		if err := w.graph.post.receive(w, 0, func() bool { return true }); err != nil {
+			return err
+		}
+	}
+	if input.Read != nil && w.id == 0 {
+		return input.Read(in.emit)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package machine
+
+import (
+	"freshet/exec/flow"
+	"freshet/sql/catalog"
+)
+
+// InputOf returns the relation that feed i of r reads. A table's is itself.
+func (v *Version) InputOf(r *Relation, i int) *Relation {
+	if r.Plan == nil {
+		return r
+	}
+	return v.Relation(flow.Scans(r.Plan)[i].Scan.Relation)
+}
+
+// Accuracy returns what was left out of a relation and of its ancestors. Each
+// reader of a source finds the source's faults for itself, so a source counts
+// once, by the reader that has found most.
+func (v *Version) Accuracy(r *Relation) (total Counts) {
+	inputs := map[catalog.ID]Counts{}
+	for _, other := range v.Relations {
+		related := r.Reads(other.ID)
+		if related {
+			total.Add(other.Counts)
+		}
+		for i, feed := range other.Feeds {
+			if id := v.InputOf(other, i).ID; (related || id == r.ID) && feed.Counts.faults() > inputs[id].faults() {
+				inputs[id] = feed.Counts
+			}
+		}
+	}
+	for _, counts := range inputs {
+		total.Add(counts)
+	}
+	return total
+}
+
+// Counts says what was left out.
+type Counts struct {
+	LateRows         int64 `json:",omitzero"`
+	BadRows          int64 `json:",omitzero"`
+	ErrorRows        int64 `json:",omitzero"`
+	LostRanges       int64 `json:",omitzero"`
+	ReplayMismatches int64 `json:",omitzero"`
+	LastCauseMicros  int64 `json:",omitzero"`
+}
+
+// Add adds other to c.
+func (c *Counts) Add(other Counts) {
+	c.LateRows += other.LateRows
+	c.BadRows += other.BadRows
+	c.ErrorRows += other.ErrorRows
+	c.LostRanges += other.LostRanges
+	c.ReplayMismatches += other.ReplayMismatches
+	c.LastCauseMicros = max(c.LastCauseMicros, other.LastCauseMicros)
+}
+
+func (c Counts) faults() int64 {
+	return c.LateRows + c.BadRows + c.ErrorRows + c.LostRanges + c.ReplayMismatches
+}
+
+// Exact reports whether nothing is left out.
+func (c Counts) Exact() bool { return c.faults() == 0 }

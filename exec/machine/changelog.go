@@ -1,0 +1,80 @@
+package machine
+
+import (
+	"slices"
+
+	"freshet/exec/stored"
+	"freshet/sql/catalog"
+	"freshet/sql/vec"
+)
+
+// Segment is a stretch of a changelog that expires as a whole, so that
+// retention needs no record of each epoch.
+type Segment struct {
+	Through                 uint64 // its last epoch
+	FirstMicros, LastMicros int64
+	Bytes                   int64
+}
+
+// segmentsPerLog is how finely a changelog expires, by time and by size.
+const segmentsPerLog = 16
+
+// logChanges makes changes the relation's output of the running epoch.
+func (m *Machine) logChanges(e *epoch, n *node, changes []vec.Chunk) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	n.touch()
+	n.changes, n.Changed = changes, e.Epoch
+	var weights vec.Batch
+	for _, chunk := range changes {
+		if err := chunk.Decode(&weights, nil); err != nil {
+			return err
+		}
+		for _, weight := range weights.Weights {
+			n.Rows += weight
+		}
+	}
+	if n.Kind == catalog.Sink && n.entries != nil {
+		return nil
+	}
+	n.log.Append(e.Epoch, stored.LogRecords(n.Definition.Relation, changes, n.Marks))
+	added := n.log.Bytes() - n.LogBytes
+	n.LogBytes += added
+	if n.AppendOnly || n.Kind == catalog.Sink {
+		return nil
+	}
+	if len(n.Segments) == 0 || m.segmentIsFull(n, e.ClockMicros, added) {
+		n.Segments = append(n.Segments, Segment{FirstMicros: e.ClockMicros})
+	}
+	last := &n.Segments[len(n.Segments)-1]
+	last.Through, last.LastMicros, last.Bytes = e.Epoch, max(last.LastMicros, e.ClockMicros), last.Bytes+added
+	return nil
+}
+
+func (m *Machine) segmentIsFull(n *node, clockMicros, added int64) bool {
+	last := n.Segments[len(n.Segments)-1]
+	return clockMicros-last.FirstMicros > n.Retention.Microseconds()/segmentsPerLog ||
+		last.Bytes+added > m.config.ChangelogBytes/segmentsPerLog
+}
+
+// expired reports whether the oldest segment should go. Size alone never takes
+// the last two, so that a subscriber can read even a huge epoch.
+func (m *Machine) expired(n *node, clockMicros int64) bool {
+	return len(n.Segments) > 0 && clockMicros-n.Segments[0].LastMicros > n.Retention.Microseconds() ||
+		len(n.Segments) > 2 && n.LogBytes > m.config.ChangelogBytes
+}
+
+func (m *Machine) expire(n *node, clockMicros int64) {
+	for m.expired(n, clockMicros) {
+		n.touch()
+		n.Trimmed, n.Segments = n.Segments[0].Through, n.Segments[1:]
+		n.log.Trim(n.Trimmed)
+		n.LogBytes = n.log.Bytes()
+	}
+}
+
+// Expiring reports whether an epoch at that time would free something.
+func (m *Machine) Expiring(clockMicros int64) bool {
+	return m.ledger.expiring(clockMicros) || slices.ContainsFunc(m.order, func(n *node) bool { return m.expired(n, clockMicros) })
+}

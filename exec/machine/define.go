@@ -1,0 +1,124 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+
+	"freshet/exec/flow"
+	"freshet/exec/intake"
+	"freshet/exec/stored"
+	"freshet/planner/plan"
+	"freshet/sql/catalog"
+)
+
+func (m *Machine) create(d *Definition) error {
+	m.nextID = d.ID + 1
+	n, err := m.add(d, m.firstStatus(d))
+	if err != nil {
+		return err
+	}
+	n.fresh = true
+	n.touch()
+	m.arrange()
+	if n.Born != 0 {
+		m.catalog = m.catalog.With(d.Relation)
+	}
+	return nil
+}
+
+func (m *Machine) firstStatus(d *Definition) Status {
+	s := Status{Marks: flow.NoMarks(len(d.Columns))}
+	if d.Plan == nil {
+		s.Born = m.epoch
+		if d.Kind == catalog.Table {
+			s.Feeds = []Feed{{Progress: new(intake.NewProgress())}}
+		}
+		return s
+	}
+	for _, scan := range flow.Scans(d.Plan) {
+		feed := Feed{Marks: flow.NoMarks(len(scan.Columns))}
+		if m.nodes[scan.Scan.Relation].Kind == catalog.Source {
+			feed.Progress = new(intake.NewProgress())
+		} else {
+			feed.Backfill = new(Cursor)
+		}
+		s.Feeds = append(s.Feeds, feed)
+	}
+	return s
+}
+
+// add opens the tables of a relation whose inputs are there.
+func (m *Machine) add(d *Definition, s Status) (*node, error) {
+	n := &node{Relation: Relation{Definition: d, Status: s}}
+	for _, id := range d.Inputs {
+		n.Ancestors = append(n.Ancestors, id)
+		if input := m.nodes[id]; input != nil {
+			n.Ancestors = append(n.Ancestors, input.Ancestors...)
+		}
+	}
+	slices.Sort(n.Ancestors)
+	n.Ancestors = slices.Compact(n.Ancestors)
+	m.nodes[d.ID] = n
+	if d.Kind == catalog.Source || d.Kind == catalog.View {
+		return n, nil
+	}
+	n.log = m.store.Log(stored.LogID(d.Relation))
+	if stored.HasEntries(d.Relation) && (d.Kind != catalog.Sink || s.Born == 0) {
+		n.entries = m.store.Rows(stored.RowsID(d.Relation))
+	}
+	if d.Plan == nil || s.Failure != "" {
+		return n, nil
+	}
+	if d.Plan.Version > plan.Version {
+		return nil, fmt.Errorf("%q has a plan of version %d, which needs a newer Freshet", d.DisplayName(), d.Plan.Version)
+	}
+	n.view = new(view)
+	return n, nil
+}
+
+func (m *Machine) drop(id catalog.ID) error {
+	n := m.nodes[id]
+	delete(m.nodes, id)
+	m.arrange()
+	m.catalog = m.catalog.Without(id)
+	m.meta.dropped = append(m.meta.dropped, id)
+	m.store.Drop(uint32(id))
+	if n.holdsFirstContents() {
+		m.store.Drop(stored.RowsID(n.Definition.Relation).Group)
+	}
+	return m.ledger.withdrawErrors(id)
+}
+
+// holdsFirstContents reports whether r is a sink that keeps, as entries, the
+// contents that it was born with or is still gathering. Without them a backfill
+// in slices would send partial results to the target.
+func (r *Relation) holdsFirstContents() bool {
+	return r.Kind == catalog.Sink && !r.AppendOnly && (r.Born == 0 || r.Delivered < r.Born)
+}
+
+// noteDelivery frees what a sink no longer needs.
+func (m *Machine) noteDelivery(n *node, epoch uint64) {
+	if epoch <= n.Delivered {
+		return
+	}
+	n.touch()
+	held := n.holdsFirstContents()
+	n.Delivered = epoch
+	if held && !n.holdsFirstContents() {
+		m.store.Drop(stored.RowsID(n.Definition.Relation).Group)
+	}
+	n.log.Trim(epoch)
+	n.Trimmed, n.LogBytes = epoch, n.log.Bytes()
+	if epoch >= n.Born {
+		n.BornBytes = 0
+	}
+}
+
+// Backlog returns the bytes that a sink has yet to deliver, leaving out the
+// contents that it started with, which no writer is to blame for.
+func (r *Relation) Backlog() int64 {
+	if r.Kind != catalog.Sink || r.Born == 0 {
+		return 0
+	}
+	return max(0, r.LogBytes-r.BornBytes)
+}

@@ -1,0 +1,215 @@
+package machine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"freshet/exec/intake"
+	"freshet/exec/stored"
+	"freshet/sql/catalog"
+	"freshet/sql/form"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+// RejectedRows is the side output. It is stored like any updating relation, so
+// views, sinks and subscribers can follow it.
+var RejectedRows = &catalog.Relation{
+	ID: 1, Schema: catalog.SystemSchema, Name: "rejected_rows", Kind: catalog.System, Retention: time.Hour, Zone: "UTC",
+	Columns: []catalog.Column{
+		{Name: "relation", Type: types.Of(types.Text)},
+		{Name: "reader", Type: types.Of(types.Text)},
+		{Name: "reason", Type: types.Of(types.Text)},
+		{Name: "detail", Type: types.Of(types.Text)},
+		{Name: "data", Type: types.Of(types.Text)},
+		{Name: "position", Type: types.Of(types.Text)},
+		{Name: "rejected_at", Type: types.Of(types.TimestampTZ)},
+	},
+}
+
+// The bounds of the side output. The counts in each Status have none.
+const (
+	rejectLife        = 7 * 24 * time.Hour
+	maxRejectBytes    = 64 << 20 // of rejected input, and again of rows with errors
+	maxErrorTextBytes = 4 << 10
+)
+
+// ledger decides what enters and leaves RejectedRows. It indexes the listed rows
+// by what will remove them:
+//
+//	'i' epoch, number         rejected input, oldest first, until it expires
+//	'e' relation ID, hash     a row on which a view failed, until it is retracted
+//
+// The values are entries as in package stored.
+type ledger struct {
+	index *state.Rows
+	size  ledgerSize
+
+	// The running epoch's changes.
+	rejects []listing
+	errors  map[string]listing // by index key
+}
+
+type ledgerSize struct {
+	InputBytes, ErrorBytes int64
+	OldestMicros           int64 // of the rejected input
+}
+
+type listing struct {
+	relation, reader string
+	intake.Reject
+	weight int64
+}
+
+func newLedger(store *state.Store) *ledger {
+	return &ledger{index: store.Rows(state.TableID{Index: 1}), errors: map[string]listing{}}
+}
+
+// rowErrors are the rows on which one worker's expressions failed in one epoch,
+// by a hash of their text.
+type rowErrors map[[16]byte]listing
+
+func (r *rowErrors) add(in *vec.Batch, row int, err error, zone *time.Location) {
+	if *r == nil {
+		*r = rowErrors{}
+	}
+	data := string(form.AppendRecord(nil, in.Cols, row, zone))
+	key := xxh3.HashString128(err.Error() + "\x00" + data).Bytes()
+	reject := intake.Reject{Reason: intake.Failed, Detail: clip(err.Error()), Data: clip(data)}
+	(*r)[key] = listing{Reject: reject, weight: (*r)[key].weight + in.Weights[row]}
+}
+
+func clip(text string) string {
+	if len(text) <= maxErrorTextBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxErrorTextBytes], "") + "..."
+}
+
+func (l *ledger) addRejects(relation, reader string, rejects []intake.Reject) {
+	for _, reject := range rejects {
+		l.rejects = append(l.rejects, listing{relation, reader, reject, 1})
+	}
+}
+
+func (l *ledger) addError(id catalog.ID, relation string, hash [16]byte, failed listing) {
+	key := string(append(metaKey('e', id), hash[:]...))
+	failed.relation, failed.weight = relation, failed.weight+l.errors[key].weight
+	l.errors[key] = failed
+}
+
+// withdrawErrors unlists the rows on which a dropped view had failed.
+func (l *ledger) withdrawErrors(id catalog.ID) error {
+	index := l.index.Reader()
+	defer index.Close()
+	return stored.ScanEntries(index, metaKey('e', id), func(key, _ []byte, copies int64) error {
+		l.errors[string(key)] = listing{weight: -copies}
+		return nil
+	})
+}
+
+func (l *ledger) expiring(clockMicros int64) bool {
+	return l.size.InputBytes > 0 && clockMicros-l.size.OldestMicros > rejectLife.Microseconds()
+}
+
+// settlement is the change of RejectedRows and of the index in one epoch.
+type settlement struct {
+	*ledger
+	clockMicros int64
+	listed      *state.RowReader
+	run         *state.Run
+	out         *stored.Collector
+	scratch     *vec.Batch
+}
+
+// settle returns the epoch's changes to RejectedRows.
+func (l *ledger) settle(epoch uint64, clockMicros int64) ([]vec.Chunk, error) {
+	if len(l.rejects) == 0 && len(l.errors) == 0 && !l.expiring(clockMicros) {
+		return nil, nil
+	}
+	s := settlement{l, clockMicros, l.index.Reader(), new(state.Run), stored.NewCollector(RejectedRows), vec.NewBatch(RejectedRows.Types())}
+	s.listRejects(epoch)
+	err := s.expireRejects()
+	// In key order, so that the cap leaves out the same rows on replay.
+	for _, key := range slices.Sorted(maps.Keys(l.errors)) {
+		if err == nil {
+			err = s.listError([]byte(key), l.errors[key])
+		}
+	}
+	s.listed.Close()
+	l.index.Apply(s.run)
+	l.rejects, l.errors = nil, map[string]listing{}
+	changes := s.out.Take()
+	return append(changes.Retractions, changes.Insertions...), err
+}
+
+func (s *settlement) row(l listing) []byte {
+	s.scratch.Reset()
+	for c, text := range []string{l.relation, l.reader, string(l.Reason), l.Detail, l.Data, l.Position} {
+		if text == "" {
+			s.scratch.Cols[c].AppendNull()
+		} else {
+			s.scratch.Cols[c].AppendString(text)
+		}
+	}
+	at := s.scratch.Cols[len(s.scratch.Cols)-1]
+	at.Ints = append(at.Ints, s.clockMicros)
+	return vec.AppendRow(nil, s.scratch.Cols, 0)
+}
+
+func (s *settlement) listRejects(epoch uint64) {
+	prefix := binary.BigEndian.AppendUint64([]byte{'i'}, epoch)
+	for i, reject := range s.rejects {
+		row := s.row(reject)
+		s.run.Put(binary.BigEndian.AppendUint32(prefix, uint32(i)), stored.AppendValue(nil, 1, row))
+		s.out.AddRow(row, 1)
+		s.size.InputBytes += int64(len(row))
+	}
+}
+
+// expireRejects unlists the oldest rejected input of earlier epochs.
+func (s *settlement) expireRejects() error {
+	s.size.OldestMicros = s.clockMicros
+	return s.listed.Scan([]byte{'i'}, []byte{'j'}, func(key, value []byte) bool {
+		_, row := stored.SplitValue(value)
+		s.scratch.Reset()
+		vec.DecodeRow(s.scratch.Cols, row)
+		at := s.scratch.Cols[len(s.scratch.Cols)-1].Ints[0]
+		if s.size.InputBytes <= maxRejectBytes && s.clockMicros-at <= rejectLife.Microseconds() {
+			s.size.OldestMicros = at
+			return false
+		}
+		s.run.Delete(key)
+		s.out.AddRow(row, -1)
+		s.size.InputBytes -= int64(len(row))
+		return true
+	})
+}
+
+func (s *settlement) listError(key []byte, failed listing) error {
+	value, err := s.listed.Get(key)
+	copies, row := stored.SplitValue(bytes.Clone(value))
+	if copies == 0 {
+		if err != nil || failed.weight <= 0 || s.size.ErrorBytes > maxRejectBytes {
+			return err
+		}
+		row = s.row(failed)
+		s.size.ErrorBytes += int64(len(row))
+	}
+	weight := max(failed.weight, -copies)
+	s.out.AddRow(row, weight)
+	if copies += weight; copies > 0 {
+		s.run.Put(key, stored.AppendValue(nil, copies, row))
+	} else {
+		s.run.Delete(key)
+		s.size.ErrorBytes -= int64(len(row))
+	}
+	return nil
+}

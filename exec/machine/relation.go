@@ -1,0 +1,115 @@
+package machine
+
+import (
+	"maps"
+	"slices"
+
+	"freshet/exec/intake"
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/catalog"
+	"freshet/sql/types"
+)
+
+// Definition is what CREATE fixed. It is stored as JSON.
+type Definition struct {
+	*catalog.Relation
+	Plan  *plan.Plan `json:",omitzero"` // of a materialized view or a sink
+	Token string     `json:",omitzero"` // identifies a sink at its target
+}
+
+// Status is all that epochs change about a relation, besides its tables. It is
+// stored as JSON.
+type Status struct {
+	// Born is the epoch in which the relation had caught up with its inputs and
+	// became visible, or 0 until then.
+	Born    uint64 `json:",omitzero"`
+	Failure string `json:",omitzero"` // why a view has stopped for good
+
+	Marks []types.EventTime // the watermark of each column
+	Feeds []Feed            `json:",omitzero"` // one for each scan of a plan; one for a table
+
+	Rows     int64     `json:",omitzero"` // the sum of all weights
+	Changed  uint64    `json:",omitzero"` // the last epoch in the log
+	Trimmed  uint64    `json:",omitzero"` // the last epoch that has left the log
+	LogBytes int64     `json:",omitzero"`
+	Segments []Segment `json:",omitzero"` // of a log that is trimmed, oldest first
+
+	Delivered uint64 `json:",omitzero"` // the last epoch that a sink's target holds
+	BornBytes int64  `json:",omitzero"` // of a sink's log at birth, until they are delivered
+
+	Counts Counts `json:",omitzero"` // apart from those of the feeds
+}
+
+// Feed is how far one input has been read.
+type Feed struct {
+	// Progress is set for a table, and for a scan of a source.
+	Progress *intake.Progress `json:",omitzero"`
+	Counts   Counts           `json:",omitzero"`
+
+	// Marks are the watermarks of a scan's columns, as its operators last saw them.
+	Marks []types.EventTime `json:",omitzero"`
+	// Backfill is set while a scan catches up with a stored relation.
+	Backfill *Cursor `json:",omitzero"`
+}
+
+// advance moves a feed on by a slice.
+func (f *Feed) advance(slice *intake.Slice, clockMicros int64) {
+	// Published statuses share the old progress.
+	progress := *f.Progress
+	progress.Partitions = maps.Clone(progress.Partitions)
+	progress.Apply(slice.Progress)
+	f.Progress = &progress
+
+	counts := Counts{
+		LateRows:   slice.Counts[intake.Late],
+		BadRows:    slice.Counts[intake.Malformed] + slice.Counts[intake.NoTime] + slice.Counts[intake.Future],
+		ErrorRows:  slice.Counts[intake.Failed],
+		LostRanges: slice.LostRanges,
+	}
+	if !counts.Exact() {
+		counts.LastCauseMicros = clockMicros
+		f.Counts.Add(counts)
+	}
+}
+
+// clone copies the slices whose elements epochs change in place.
+func (s Status) clone() Status {
+	s.Feeds, s.Segments = slices.Clone(s.Feeds), slices.Clone(s.Segments)
+	return s
+}
+
+// Relation is a relation as one epoch left it. It is immutable.
+type Relation struct {
+	*Definition
+	Status
+
+	// Ancestors are all relations that this one reads, however indirectly.
+	Ancestors []catalog.ID
+}
+
+// Reads reports whether r is the given relation or descends from it.
+func (r *Relation) Reads(id catalog.ID) bool { return r.ID == id || slices.Contains(r.Ancestors, id) }
+
+// Err returns why r cannot be read, or nil.
+func (r *Relation) Err() error {
+	if r.Failure == "" {
+		return nil
+	}
+	return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "%s %q has failed: %s", r.Kind, r.DisplayName(), r.Failure).
+		WithHint("Drop it and create it again.")
+}
+
+// LeastMark returns the least watermark of r's columns, and whether any has one.
+func (r *Relation) LeastMark() (watermark types.EventTime, ok bool) {
+	watermark = types.EndOfTime
+	for c, column := range r.Columns {
+		if column.Watermarked {
+			watermark, ok = min(watermark, r.Marks[c]), true
+		}
+	}
+	return watermark, ok && watermark != types.NoWatermark
+}
+
+// End returns the last epoch that a sink has to deliver so far.
+func (r *Relation) End() uint64 { return max(r.Born, r.Changed) }

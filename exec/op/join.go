@@ -1,0 +1,3 @@
+package op
+
+func newJoin(Config) (Operator, error) { panic("pending") }

@@ -1,0 +1,3 @@
+package op
+
+func newOver(Config) (Operator, error) { panic("pending") }

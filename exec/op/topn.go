@@ -1,0 +1,3 @@
+package op
+
+func newTopN(Config) (Operator, error) { panic("pending") }

@@ -1,0 +1,156 @@
+package exec
+
+import (
+	"context"
+	"slices"
+
+	"freshet/exec/edit"
+	"freshet/exec/flow"
+	"freshet/exec/machine"
+	"freshet/exec/op"
+	"freshet/exec/stored"
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/catalog"
+	"freshet/sql/expr"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+// reading is what one statement sees: a version, with uncommitted writes on top.
+type reading struct {
+	engine  *Engine
+	ctx     context.Context
+	version *machine.Version
+	writes  edit.Set
+	env     *fn.Env
+	notice  func(sql.Notice)
+
+	loop *loop // set if the statement runs inside the loop
+}
+
+func (e *Engine) newReading(ctx context.Context, v *machine.Version, writes edit.Set, c Call) *reading {
+	c.Env.Epoch, c.Env.Canceled = v.Epoch, ctx.Done()
+	return &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &c.Env, notice: c.Notice}
+}
+
+// run evaluates a one-off plan with the operators that views use: one worker,
+// one epoch, and state that never reaches the disk. Every weight that it emits is 1.
+func (r *reading) run(p *plan.Plan, emit op.Emitter) error {
+	var inputs []flow.Input
+	for _, node := range flow.Scans(p) {
+		read, err := r.scan(node)
+		if err != nil {
+			return err
+		}
+		inputs = append(inputs, flow.Input{Read: read, After: slices.Repeat([]types.EventTime{types.EndOfTime}, len(node.Columns))})
+	}
+	memory := share{budget: &r.engine.memory, what: "query"}
+	defer memory.release()
+	store, reserved, out := state.Scratch(), int64(0), stored.NewBatcher(p.Root().Types(), emit)
+	check := func() error {
+		if r.ctx.Err() != nil {
+			return context.Cause(r.ctx)
+		}
+		return memory.resize(reserved + store.MemoryBytes())
+	}
+	graph, err := flow.New(flow.Config{
+		Plan: p, Workers: 1, Env: r.env, Store: store, Check: check,
+		Output:   func(_ int, b *vec.Batch) error { return out.AddUnits(b) },
+		RowError: func(_ int, _ *vec.Batch, _ int, err error) error { return err },
+		Reserve: func(bytes int) error {
+			reserved += int64(bytes)
+			return check()
+		},
+	})
+	if err == nil {
+		err = graph.Run(inputs, true)
+	}
+	if r.ctx.Err() != nil {
+		return context.Cause(r.ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// scan returns the function that emits the rows of a Scan node.
+func (r *reading) scan(node *plan.Node) (func(op.Emitter) error, error) {
+	s := node.Scan
+	if system := systemRelationByID(s.Relation); system != nil {
+		return func(emit op.Emitter) error { return system.scan(r, s.Columns, emit) }, nil
+	}
+	relation, err := r.relation(s.Relation)
+	if err != nil {
+		return nil, err
+	}
+	if s.Changes != nil {
+		return r.scanChanges(relation, s)
+	}
+	within, err := r.keyRange(relation.Relation, s.KeyPrefix)
+	return func(emit op.Emitter) error {
+		return r.writes.Scan(r.version.Snapshot, relation.Relation, s.Columns, within, emit)
+	}, err
+}
+
+// relation returns a relation that the statement reads.
+func (r *reading) relation(id catalog.ID) (*machine.Relation, error) {
+	relation, err := r.version.Usable(id)
+	if relation == nil || relation.Born == 0 {
+		switch later := r.engine.versions.peek().Relation(id); {
+		case later == nil:
+			return nil, err
+		case later.Kind == catalog.Table:
+			return &machine.Relation{Definition: later.Definition}, nil // it was empty
+		default:
+			return nil, sql.Errorf(sql.SerializationFailure, sql.NoPos, "%q was created after this transaction's epoch", later.DisplayName()).
+				WithHint("Start a new transaction.")
+		}
+	}
+	for written := range r.writes {
+		if r.loop == nil && written != id && relation.Reads(written) {
+			r.notice(sql.Notice{
+				Warning: true, Code: sql.Warning, Hint: "A view shows them after COMMIT.",
+				Message: "materialized view \"" + relation.DisplayName() + "\" does not show this transaction's uncommitted writes",
+			})
+			break
+		}
+	}
+	return relation, err
+}
+
+func (r *reading) keyRange(relation *catalog.Relation, prefix []*expr.Expr) (edit.Range, error) {
+	if len(prefix) == 0 {
+		return edit.Range{}, nil
+	}
+	values, err := evaluate(prefix, r.env)
+	if err != nil {
+		return edit.Range{}, err
+	}
+	return edit.Range{Prefix: vec.AppendKey(nil, values, 0), Whole: len(prefix) == len(relation.Key)}, nil
+}
+
+// evaluate computes expressions that read no column.
+func evaluate(exprs []*expr.Expr, env *fn.Env) ([]*vec.Vector, error) {
+	program, err := expr.Compile(exprs, env)
+	if err != nil {
+		return nil, err
+	}
+	row, err := project(program, &vec.Batch{Weights: []int64{1}})
+	if err != nil {
+		return nil, err
+	}
+	return row.Cols, nil
+}
+
+// project runs a program for a statement, which fails with its first bad row.
+func project(program *expr.Program, in *vec.Batch) (*vec.Batch, error) {
+	columns, failures := program.Run(in)
+	if len(failures) > 0 {
+		return nil, failures[0].Err
+	}
+	return &vec.Batch{Cols: columns, Weights: in.Weights}, nil
+}

@@ -1,0 +1,191 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"freshet/exec/edit"
+	"freshet/exec/machine"
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/expr"
+	"freshet/sql/vec"
+)
+
+// Txn is a transaction. It belongs to one goroutine at a time, but a Query that
+// is blocked in Emit does not keep other statements from running, or the
+// transaction from ending. After a failed write it can only be rolled back.
+type Txn struct {
+	engine *Engine
+	writes edit.Set
+	memory share
+
+	repeatable bool
+	pinned     *machine.Version
+
+	// queries counts those that still read writes, which is then copied before
+	// it changes.
+	queries *atomic.Int32
+}
+
+// Begin starts a transaction. It costs nothing until it is used.
+func (e *Engine) Begin() *Txn {
+	return &Txn{engine: e, writes: edit.Set{}, memory: share{budget: &e.memory, what: "transaction"}, queries: new(atomic.Int32)}
+}
+
+// RepeatReads makes all later statements read at one epoch.
+func (t *Txn) RepeatReads() { t.repeatable = true }
+
+// read starts a statement. The caller releases the reading's version.
+func (t *Txn) read(ctx context.Context, c Call) *reading {
+	version := t.pinned
+	if version == nil {
+		version, _ = t.engine.versions.acquire()
+	}
+	if t.repeatable {
+		t.pinned = version
+		version.Retain()
+	}
+	return t.engine.newReading(ctx, version, t.writes, c)
+}
+
+// write starts a statement that writes.
+func (t *Txn) write(ctx context.Context, c Call) *reading {
+	if t.queries.Load() > 0 {
+		t.writes, t.queries = t.writes.Clone(), new(atomic.Int32)
+	}
+	return t.read(ctx, c)
+}
+
+// Query runs a one-off query.
+func (t *Txn) Query(ctx context.Context, q *plan.Query, c Call) error {
+	r, queries := t.read(ctx, c), t.queries
+	defer r.version.Release()
+	queries.Add(1)
+	defer queries.Add(-1)
+	return r.run(q.Plan, c.Emit)
+}
+
+// Write runs an INSERT, UPDATE or DELETE, and returns the number of rows.
+func (t *Txn) Write(ctx context.Context, w *plan.Write, c Call) (int64, error) {
+	r := t.write(ctx, c)
+	defer r.version.Release()
+	result, err := (&writer{r, t.writes, &t.memory, r.version.Snapshot}).write(w)
+	if err != nil {
+		return 0, err
+	}
+	return result.rows, result.emit(w, c.Emit)
+}
+
+// Copy inserts the batches that read hands to its argument, and returns the number of rows.
+func (t *Txn) Copy(ctx context.Context, p *plan.CopyIn, c Call, read func(emit func(*vec.Batch) error) error) (rows int64, err error) {
+	r := t.write(ctx, c)
+	defer r.version.Release()
+	program, err := expr.Compile(p.Row, r.env)
+	if err != nil {
+		return 0, err
+	}
+	insert, err := (&writer{r, t.writes, &t.memory, r.version.Snapshot}).inserter(p.Table)
+	if err != nil {
+		return 0, err
+	}
+	err = read(func(b *vec.Batch) error {
+		whole, err := project(program, b)
+		if err != nil {
+			return err
+		}
+		rows += int64(b.Len())
+		return insert(whole)
+	})
+	return rows, err
+}
+
+// Commit ends the transaction, and returns when its writes are durable and
+// visible. It returns how many inserted rows were rejected for their event time,
+// and sends a warning about them.
+func (t *Txn) Commit(ctx context.Context, notice func(sql.Notice)) (rejected int64, err error) {
+	defer t.Rollback()
+	if len(t.writes) == 0 {
+		return 0, nil
+	}
+	if ctx.Err() != nil {
+		return 0, context.Cause(ctx)
+	}
+	var rejections []edit.Rejection
+	err = t.engine.submit(&request{run: func(d *draft) (err error) {
+		rejections, err = d.commit(t.writes)
+		return err
+	}})
+	if err != nil {
+		return 0, err
+	}
+	return warnOfRejections(rejections, notice), nil
+}
+
+// Rollback ends the transaction, unless it has ended.
+func (t *Txn) Rollback() {
+	if t.pinned != nil {
+		t.pinned.Release()
+	}
+	t.writes, t.pinned = nil, nil
+	t.memory.release()
+}
+
+// WriteAlone runs a write that is a whole transaction, and commits it. The count
+// leaves out rows that were rejected. It never fails with 40001: a statement
+// that conflicts runs again inside the loop, where nothing can overtake it.
+func (e *Engine) WriteAlone(ctx context.Context, w *plan.Write, c Call) (int64, error) {
+	t := e.Begin()
+	defer t.Rollback()
+	r := t.read(ctx, c)
+	result, err := (&writer{reading: r, into: t.writes, memory: &t.memory}).write(w)
+	r.version.Release()
+	if err != nil || result.rows == 0 {
+		return 0, err
+	}
+	var rejections []edit.Rejection
+	err = e.submit(&request{run: func(d *draft) (err error) {
+		if rejections, err = d.commit(t.writes); err == nil || sql.AsError(err).Code != sql.SerializationFailure {
+			return err
+		}
+		again := e.newReading(ctx, d.base, d.Writes(), c)
+		again.loop, again.notice, t.writes = d.loop, func(sql.Notice) {}, edit.Set{}
+		if result, err = (&writer{reading: again, into: t.writes, memory: &t.memory}).write(w); err == nil {
+			rejections, err = d.commit(t.writes)
+		}
+		return err
+	}})
+	if err != nil {
+		return 0, err
+	}
+	return result.rows - warnOfRejections(rejections, c.Notice), result.emit(w, c.Emit)
+}
+
+// commit adds a transaction to the epoch, unless a sink holds its tables back.
+func (d *draft) commit(writes edit.Set) ([]edit.Rejection, error) {
+	for id := range writes {
+		if sink := congested(d.base, id, d.loop.config.Limits.SinkBytes); sink != nil {
+			return nil, sql.Errorf(sql.ConfigurationLimitExceeded, sql.NoPos, "sink %q is too far behind to take more changes", sink.DisplayName()).
+				WithHint("See freshet.sinks for the cause. Repair its target, or drop the sink.")
+		}
+	}
+	return d.Commit(writes)
+}
+
+func warnOfRejections(rejections []edit.Rejection, notice func(sql.Notice)) (rows int64) {
+	for _, r := range rejections {
+		rows += r.Rows
+		what := fmt.Sprintf("%d rows were", r.Rows)
+		if r.Rows == 1 {
+			what = "1 row was"
+		}
+		notice(sql.Notice{
+			Warning: true, Code: sql.Warning,
+			Message: fmt.Sprintf("%s rejected from %q (%s)", what, r.Table.DisplayName(), r.First.Reason),
+			Detail:  "The first: " + r.First.Detail + ".",
+			Hint:    "They are listed in freshet.rejected_rows.",
+		})
+	}
+	return rows
+}
