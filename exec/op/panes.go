@@ -37,7 +37,9 @@ func (c *paneChanges) add(in *vec.Batch) {
 
 func (c *paneChanges) reset() {
 	c.groups.reset()
-	clear(c.slots)
+	for _, pane := range c.panes {
+		delete(c.slots, pane)
+	}
 	c.panes = c.panes[:0]
 }
 
@@ -62,6 +64,7 @@ func (c *paneChanges) scan(pane int64, visit func(key, state []byte) error) erro
 
 // addTo merges the changes into a table of panes.
 func (c *paneChanges) addTo(table *state.Buckets) error {
+	slices.Sort(c.panes)
 	for _, pane := range c.panes {
 		bucket, err := table.Bucket(pane)
 		if err != nil {

@@ -1,9 +1,8 @@
 package op
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"freshet/sql"
@@ -18,7 +17,7 @@ var (
 )
 
 // series repeats each row for every value of a set-returning function, which has
-// none if an argument is NULL.
+// none if an argument is NULL. A series ends where its next value would overflow.
 type series struct {
 	Config
 	stateless
@@ -27,11 +26,7 @@ type series struct {
 	copies *copier
 	value  *vec.Vector // the new column
 	rows   []uint32
-
-	// A series that is not of integers is stepped by SQL's own +.
-	plus     *expr.Program
-	operands *vec.Batch // the current value and the step
-	key, end []byte
+	clock  types.Clock
 }
 
 func newSeries(c Config) (Operator, error) {
@@ -47,23 +42,14 @@ func newSeries(c Config) (Operator, error) {
 		s.expand = s.unnest
 	case spec.Func != "generate_series":
 		err = fmt.Errorf("unknown set-returning function %q", spec.Func)
-	case spec.Args[2].Type.Kind() == types.KindInt:
-		s.expand = s.countUp
+	case spec.Args[2].Type.Kind() == types.KindSpan:
+		s.expand = s.times
+	case spec.Args[2].Type.Kind() == types.KindDecimal:
+		s.expand = s.decimals
 	default:
-		s.expand = s.stepUp
-		err = s.compilePlus(s.value.Type.Unsized(), spec.Args[2].Type)
+		s.expand = s.integers
 	}
 	return s, err
-}
-
-func (s *series) compilePlus(value, step types.Type) error {
-	sum, err := expr.Call("+", expr.Column(0, value), expr.Column(1, step))
-	if err != nil {
-		return err
-	}
-	s.operands = vec.NewBatch([]types.Type{value, step})
-	s.plus, err = expr.Compile([]*expr.Expr{sum}, s.Env)
-	return err
 }
 
 func (s *series) Push(_ int, in *vec.Batch, out Emitter) error {
@@ -71,6 +57,7 @@ func (s *series) Push(_ int, in *vec.Batch, out Emitter) error {
 	if err := s.report(in, failed); err != nil {
 		return err
 	}
+	s.clock = types.ClockIn(s.Env.Zone)
 	s.copies.begin(in, out)
 	s.rows = survivors(s.rows[:0], in.Len(), failed)
 	for _, row := range s.rows {
@@ -94,7 +81,7 @@ func (s *series) unnest(_ *vec.Batch, args []*vec.Vector, row int) error {
 	return nil
 }
 
-func (s *series) countUp(in *vec.Batch, args []*vec.Vector, row int) error {
+func (s *series) integers(in *vec.Batch, args []*vec.Vector, row int) error {
 	n, stop, step := args[0].Ints[row], args[1].Ints[row], args[2].Ints[row]
 	if step == 0 {
 		return s.RowError(in, row, errZeroStep)
@@ -111,50 +98,47 @@ func (s *series) countUp(in *vec.Batch, args []*vec.Vector, row int) error {
 	return nil
 }
 
-// stepUp ends a series where the next value overflows, as that is past its stop.
-func (s *series) stepUp(in *vec.Batch, args []*vec.Vector, row int) error {
-	direction, err := seriesDirection(args, row)
-	if err != nil {
-		return s.RowError(in, row, err)
+func (s *series) decimals(in *vec.Batch, args []*vec.Vector, row int) error {
+	n, stop, step := args[0].Decimals[row], args[1].Decimals[row], args[2].Decimals[row]
+	switch {
+	case !n.IsFinite() || !stop.IsFinite() || !step.IsFinite():
+		return s.RowError(in, row, errInfiniteSeries)
+	case step.Sign() == 0:
+		return s.RowError(in, row, errZeroStep)
 	}
-	s.operands.Reset()
-	s.operands.Weights = append(s.operands.Weights, 1)
-	current := s.operands.Cols[0]
-	current.AppendFrom(args[0], row)
-	s.operands.Cols[1].AppendFrom(args[2], row)
-	s.end = args[1].AppendKey(s.end[:0], row)
-	for {
-		if s.key = current.AppendKey(s.key[:0], 0); bytes.Compare(s.key, s.end) == direction {
-			return nil
-		}
-		s.value.AppendFrom(current, 0)
+	for overflow := error(nil); overflow == nil && n.Compare(stop)*step.Sign() <= 0; {
+		s.value.Decimals = append(s.value.Decimals, n)
 		if err := s.copies.add(row); err != nil {
 			return err
 		}
-		next, failed := s.plus.Run(s.operands)
-		if len(failed) > 0 {
-			return nil
+		previous := n
+		if n, overflow = n.Plus(step); overflow == nil && n.Compare(previous) == 0 {
+			return s.RowError(in, row, errZeroStep)
 		}
-		current.Reset()
-		current.AppendFrom(next[0], 0)
 	}
+	return nil
 }
 
-// seriesDirection returns the sign of the step of a series of numerics or times.
-func seriesDirection(args []*vec.Vector, row int) (sign int, err error) {
-	if args[2].Type.Kind() == types.KindSpan {
-		if start := args[0].Ints[row]; start == math.MinInt64 || start == math.MaxInt64 {
-			return 0, errInfiniteSeries
-		}
-		sign = args[2].Spans[row].Compare(types.Span{})
-	} else {
-		if slices.ContainsFunc(args, func(v *vec.Vector) bool { return v.Decimals[row].Scale < 0 }) {
-			return 0, errInfiniteSeries
-		}
-		sign = args[2].Decimals[row].Compare(types.Decimal{})
+func (s *series) times(in *vec.Batch, args []*vec.Vector, row int) error {
+	t, stop, step := args[0].Ints[row], args[1].Ints[row], args[2].Spans[row]
+	direction, add := step.Compare(types.Span{}), types.AddSpan
+	switch {
+	case t == types.InfinitePast || t == types.InfiniteFuture:
+		return s.RowError(in, row, errInfiniteSeries)
+	case direction == 0:
+		return s.RowError(in, row, errZeroStep)
+	case s.value.Type.Is(types.TimestampTZ):
+		add = s.clock.AddSpan
 	}
-	if sign == 0 {
-		return 0, errZeroStep
+	for overflow := error(nil); overflow == nil && cmp.Compare(t, stop)*direction <= 0; {
+		s.value.Ints = append(s.value.Ints, t)
+		if err := s.copies.add(row); err != nil {
+			return err
+		}
+		previous := t
+		if t, overflow = add(t, step); overflow == nil && t == previous {
+			return s.RowError(in, row, errZeroStep)
+		}
 	}
-	return max(-1, min(sign, 1)), nil
+	return nil
 }

@@ -31,7 +31,7 @@ type slider struct {
 
 	window groups   // the states of the present window
 	live   []uint32 // the slots that have rows in it
-	widest int      // bounds the bytes of a key and one pane's state
+	widest int      // the most bytes of a key and its state in one pane, and at least 1
 
 	middle, end int64 // a window that starts before middle can be slid to
 	back        *agg.Set
@@ -101,7 +101,7 @@ func (s *slider) reset() {
 		s.back.Reset()
 	}
 	s.live, s.noted, s.front, s.undo = s.live[:0], s.noted[:0], s.front[:0], s.undo[:0]
-	s.middle, s.widest = math.MinInt64, 0
+	s.middle, s.widest = math.MinInt64, 1
 }
 
 func (s *slider) moveTo(start int64) error {

@@ -1,27 +1,18 @@
 package agg
 
 import (
-	"encoding/binary"
 	"math/big"
 
-	"freshet/sql"
 	"freshet/sql/fn"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
 
-var (
-	errNumericOverflow = sql.Errorf(sql.NumericValueOutOfRange, sql.NoPos, "value overflows numeric format").
-				WithDetail("A numeric holds at most 38 digits.").
-				WithHint("Round the values to fewer decimal places, or cast them to double precision.")
-
-	ten              = big.NewInt(10)
-	coefficientLimit = new(big.Int).Exp(ten, big.NewInt(38), nil)
-	specialNumerics  = map[int32]string{classNaN: "NaN", classInfinity: "Infinity", classMinusInfinity: "-Infinity"}
-)
+var ten = big.NewInt(10)
 
 // decimalSum is sum or avg over numerics. A class is a scale, so the sum has the
-// largest scale among the live values, and only the result can overflow.
+// largest scale among the live values. Only the result is fitted to 38 digits,
+// as SQL's + fits its own.
 type decimalSum struct {
 	terms
 	mean               bool
@@ -35,20 +26,14 @@ func (s *decimalSum) Add(slots []uint32, args []*vec.Vector, weights []int64) {
 		case weights[i] == 0:
 		case d.Scale >= 0:
 			s.add(slot, d.Scale, widen(d.Lo, d.Hi), weights[i])
+		case d.IsNaN():
+			s.add(slot, classNaN, int192{}, weights[i])
+		case d.Sign() > 0:
+			s.add(slot, classInfinity, int192{}, weights[i])
 		default:
-			s.add(slot, specialClass(d), int192{}, weights[i])
+			s.add(slot, classMinusInfinity, int192{}, weights[i])
 		}
 	}
-}
-
-func specialClass(d types.Decimal) int32 {
-	text := string(d.AppendText(nil))
-	for class, name := range specialNumerics {
-		if name == text {
-			return class
-		}
-	}
-	return classNaN
 }
 
 func (s *decimalSum) Results(out *vec.Vector, slots []uint32, failed *[]fn.RowError) {
@@ -70,8 +55,13 @@ func (s *decimalSum) Results(out *vec.Vector, slots []uint32, failed *[]fn.RowEr
 }
 
 func (s *decimalSum) sum(slot uint32, all survey) (types.Decimal, error) {
-	if all.special != 0 {
-		return types.ParseDecimal([]byte(specialNumerics[all.special]))
+	switch all.special {
+	case classNaN:
+		return types.DecimalNaN, nil
+	case classInfinity:
+		return types.DecimalInf, nil
+	case classMinusInfinity:
+		return types.DecimalNegInf, nil
 	}
 	scale := all.highest.class
 	if n, ok := all.highest.sum.int64(); ok && all.finite == 1 {
@@ -82,14 +72,9 @@ func (s *decimalSum) sum(slot uint32, all survey) (types.Decimal, error) {
 		s.power.Exp(ten, s.part.SetInt64(int64(scale-term.class)), nil)
 		total.Add(total, s.part.Mul(term.sum.big(&s.part), &s.power))
 	}
-	if total.CmpAbs(coefficientLimit) >= 0 {
-		return types.Decimal{}, errNumericOverflow
+	if total.IsInt64() {
+		return types.DecimalOf(total.Int64(), scale), nil
 	}
-	var magnitude [16]byte
-	total.FillBytes(magnitude[:])
-	coefficient := int192{binary.BigEndian.Uint64(magnitude[8:]), binary.BigEndian.Uint64(magnitude[:8])}
-	if total.Sign() < 0 {
-		coefficient.negate()
-	}
-	return types.Decimal{Lo: coefficient[0], Hi: int64(coefficient[1]), Scale: scale}, nil
+	s.power.Exp(ten, s.part.SetInt64(int64(scale)), nil)
+	return types.DecimalOfRat(new(big.Rat).SetFrac(total, &s.power), scale)
 }

@@ -57,10 +57,10 @@ func (s *spanSum) sum(slot uint32) (types.Span, error) {
 	var parts [3]int64
 	for term := range s.live(slot) {
 		part, fits := term.sum.int64()
-		if !fits || term.class != classMicros && part != int64(int32(part)) {
+		if !fits {
 			return types.Span{}, errIntervalRange
 		}
 		parts[term.class] = part
 	}
-	return types.Span{Micros: parts[classMicros], Days: int32(parts[classDays]), Months: int32(parts[classMonths])}, nil
+	return types.SpanOf(parts[classMonths], parts[classDays], parts[classMicros])
 }
