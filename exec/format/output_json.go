@@ -51,16 +51,16 @@ func joinLines(json []byte) {
 	}
 }
 
-// jsonLines completes an Output of one JSON object to a line.
-type jsonLines struct{}
+// objectPerLine completes an Output of one JSON object to a line.
+type objectPerLine struct{}
 
-func (jsonLines) Extension() string              { return ".jsonl" }
-func (jsonLines) AppendHeader(dst []byte) []byte { return dst }
+func (objectPerLine) Extension() string              { return ".jsonl" }
+func (objectPerLine) AppendHeader(dst []byte) []byte { return dst }
 
 // jsonOutput writes each change as {"epoch":7,"diff":-1,"row":{...}}, or if
 // plain as the row alone.
 type jsonOutput struct {
-	jsonLines
+	objectPerLine
 	rowByRow
 	plain bool
 	row   jsonObject

@@ -22,7 +22,7 @@ import (
 // A retraction waits in memory for its insertion or the end of the epoch. Debezium
 // also takes rows without a key, whose changes are never paired.
 type keyedOutput struct {
-	jsonLines
+	objectPerLine
 	upsert, keyed bool
 	key, row      jsonObject
 

@@ -11,7 +11,8 @@
 //  3. The file is renamed.
 //
 // Open finishes the rename that the marker names, and removes any other hidden
-// file. It never looks for a finished file, so consumers may move or delete those.
+// file. It never looks for a finished file, so consumers may move or delete those,
+// provided that the file system's renames are atomic across a loss of power.
 package filesink
 
 import (

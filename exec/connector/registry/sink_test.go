@@ -1,0 +1,51 @@
+package registry
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"freshet/exec/connector"
+	"freshet/sql"
+	"freshet/sql/catalog"
+	"freshet/sql/option"
+)
+
+func sinkTo(name string, options option.Set) *catalog.Relation {
+	return &catalog.Relation{
+		Schema: catalog.PublicSchema, Name: "k", Kind: catalog.Sink, Zone: "UTC",
+		Connector: &catalog.Connector{Name: name, Options: options},
+	}
+}
+
+func TestCheckTarget(t *testing.T) {
+	env := connector.Env{FilesDir: t.TempDir(), Now: time.Now}
+	others := []*catalog.Relation{sinkTo("file", option.Set{"path": "taken"}), sinkTo("blackhole", nil)}
+	for _, c := range []struct {
+		sink *catalog.Relation
+		code sql.Code
+		hint string
+	}{
+		{sinkTo("file", nil), sql.InvalidParameterValue, "path"},
+		{sinkTo("file", option.Set{"path": "out", "rol_interval": "1s"}), sql.InvalidParameterValue, "roll_interval"},
+		{sinkTo("file", option.Set{"path": "taken/"}), sql.ObjectInUse, "its own"},
+		{sinkTo("blackhole", option.Set{"path": "out"}), sql.InvalidParameterValue, ""},
+		{sinkTo("blakhole", nil), sql.InvalidParameterValue, "blackhole"},
+		{sinkTo("kafka", nil), sql.FeatureNotSupported, "file"},
+	} {
+		err := CheckTarget(env, c.sink, others)
+		if err == nil || sql.AsError(err).Code != c.code || !strings.Contains(sql.AsError(err).Hint, c.hint) {
+			t.Errorf("%+v: got %#v", c.sink.Connector, err)
+		}
+	}
+	if err := CheckTarget(env, sinkTo("FILE", option.Set{"path": "out/"}), others); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestBlackholeDiscards(t *testing.T) {
+	sink, err := NewSink(connector.Env{}, sinkTo("blackhole", nil), "token")
+	if _, ok := sink.(connector.Discarder); !ok {
+		t.Errorf("got %T, %v", sink, err)
+	}
+}
