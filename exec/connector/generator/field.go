@@ -166,7 +166,7 @@ func (b builder) clock() field {
 				micros += int64(offset) * 1e6
 			}
 			if b.typ.Sized {
-				micros = types.RoundMicros(micros, b.typ.Precision)
+				micros = b.typ.FitMicros(micros)
 			}
 			switch ofDay := (micros%microsPerDay + microsPerDay) % microsPerDay; b.typ.ID {
 			case types.Date:
@@ -211,7 +211,7 @@ func (b builder) integers() field {
 		for _, n := range e.numbers {
 			value := low + p.pick(n)
 			if b.typ.Sized {
-				value = types.RoundMicros(value, b.typ.Precision)
+				value = b.typ.FitMicros(value)
 			}
 			v.Ints = append(v.Ints, value)
 		}
