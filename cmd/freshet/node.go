@@ -45,6 +45,14 @@ func listen(o serveOptions, log zerolog.Logger) (n *node, err error) {
 }
 
 func listenOnLoopback(address string) (net.Listener, error) {
+	resolved, err := loopbackAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+func loopbackAddress(address string) (*net.TCPAddr, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, err
@@ -52,7 +60,7 @@ func listenOnLoopback(address string) (net.Listener, error) {
 	if !resolved.IP.IsLoopback() {
 		return nil, fmt.Errorf("%s is not a loopback address, and Freshet has no authentication yet: use 127.0.0.1, and a tunnel or proxy for other machines", address)
 	}
-	return net.Listen("tcp", resolved.String())
+	return resolved, nil
 }
 
 // run recovers the data directory and serves it until ctx ends or the engine fails.
