@@ -101,8 +101,8 @@ type workspace struct {
 
 func defWithSpace(name string, s sig, kernel func(*workspace, *Call)) Function {
 	return defStateful(name, s, func() Kernel {
-		var a workspace
-		return func(c *Call) { kernel(&a, c) }
+		var w workspace
+		return func(c *Call) { kernel(&w, c) }
 	})
 }
 
@@ -122,20 +122,20 @@ func joinElements(c *Call) {
 	})
 }
 
-func (a *workspace) subscript(c *Call) {
+func (w *workspace) subscript(c *Call) {
 	c.Out.Reset()
 	for row, i := range c.Args[1].Ints[:c.Rows] {
-		if c.Args[0].IsNull(row) || i < 1 || i > int64(a.elements(c.Args[0], row).Len()) {
+		if c.Args[0].IsNull(row) || i < 1 || i > int64(w.elements(c.Args[0], row).Len()) {
 			c.Out.AppendNull()
 		} else {
-			c.Out.AppendFrom(a.elems, int(i-1))
+			c.Out.AppendFrom(w.elems, int(i-1))
 		}
 	}
 }
 
-func (a *workspace) slice(c *Call) {
+func (w *workspace) slice(c *Call) {
 	buildRows(c, func(dst []byte, row int) ([]byte, error) {
-		elems := a.elements(c.Args[0], row)
+		elems := w.elements(c.Args[0], row)
 		for i := max(c.Args[1].Ints[row], 1); i <= min(c.Args[2].Ints[row], int64(elems.Len())); i++ {
 			dst = elems.AppendValue(dst, int(i-1))
 		}
@@ -143,15 +143,15 @@ func (a *workspace) slice(c *Call) {
 	})
 }
 
-func (a *workspace) cardinality(c *Call) {
-	tryRows(c, func(row int) (int64, error) { return int64(a.elements(c.Args[0], row).Len()), nil })
+func (w *workspace) cardinality(c *Call) {
+	tryRows(c, func(row int) (int64, error) { return int64(w.elements(c.Args[0], row).Len()), nil })
 }
 
 // dimension describes the dimension given last, which an empty array lacks.
 func dimension(describe func(length int) int64) func(*workspace, *Call) {
-	return func(a *workspace, c *Call) {
+	return func(w *workspace, c *Call) {
 		tryRows(c, func(row int) (int64, error) {
-			n := a.elements(c.Args[0], row).Len()
+			n := w.elements(c.Args[0], row).Len()
 			if n == 0 || len(c.Args) > 1 && c.Args[1].Ints[row] != 1 {
 				return 0, errNull
 			}
@@ -163,12 +163,12 @@ func dimension(describe func(length int) int64) func(*workspace, *Call) {
 // matchElements looks for the elements of one argument in the other: for any
 // one of them, or else for all. A NULL matches nothing.
 func matchElements(within, sought int, anyOne bool) func(*workspace, *Call) {
-	return func(a *workspace, c *Call) {
+	return func(w *workspace, c *Call) {
 		tryRows(c, func(row int) (int64, error) {
-			keys, elems := a.sortedKeys(c.Args[within], row), a.other.elements(c.Args[sought], row)
+			keys, elems := w.sortedKeys(c.Args[within], row), w.other.elements(c.Args[sought], row)
 			for i := range elems.Len() {
-				a.key = elems.AppendKey(a.key[:0], i)
-				if _, found := slices.BinarySearchFunc(keys, a.key, bytes.Compare); found == anyOne {
+				w.key = elems.AppendKey(w.key[:0], i)
+				if _, found := slices.BinarySearchFunc(keys, w.key, bytes.Compare); found == anyOne {
 					return truth(found), nil
 				}
 			}
@@ -178,32 +178,32 @@ func matchElements(within, sought int, anyOne bool) func(*workspace, *Call) {
 }
 
 // search readies matches for a row, and returns the length of its array.
-func (a *workspace) search(c *Call, row int) (int, error) {
+func (w *workspace) search(c *Call, row int) (int, error) {
 	if c.Args[0].IsNull(row) {
 		return 0, errNull
 	}
-	a.wanted = c.Args[1].AppendKey(a.wanted[:0], row)
-	return a.elements(c.Args[0], row).Len(), nil
+	w.wanted = c.Args[1].AppendKey(w.wanted[:0], row)
+	return w.elements(c.Args[0], row).Len(), nil
 }
 
 // matches reports whether element i is not distinct from the second argument.
-func (a *workspace) matches(i int) bool {
-	a.key = a.elems.AppendKey(a.key[:0], i)
-	return bytes.Equal(a.key, a.wanted)
+func (w *workspace) matches(i int) bool {
+	w.key = w.elems.AppendKey(w.key[:0], i)
+	return bytes.Equal(w.key, w.wanted)
 }
 
-func (a *workspace) position(c *Call) {
+func (w *workspace) position(c *Call) {
 	tryRowsWithNulls(c, func(row int) (int64, error) {
-		n, _ := a.search(c, row)
+		n, _ := w.search(c, row)
 		start := 1
-		if len(c.Args) > 2 && n > 0 {
+		if len(c.Args) > 2 && n > 0 && (!c.Args[1].IsNull(row) || w.elems.Nulls.Any()) {
 			if c.Args[2].IsNull(row) {
 				return 0, errorf(sql.NullValueNotAllowed, "initial position must not be null")
 			}
 			start = max(int(c.Args[2].Ints[row]), 1)
 		}
 		for i := start; i <= n; i++ {
-			if a.matches(i - 1) {
+			if w.matches(i - 1) {
 				return int64(i), nil
 			}
 		}
@@ -211,12 +211,12 @@ func (a *workspace) position(c *Call) {
 	})
 }
 
-func (a *workspace) positions(c *Call) {
+func (w *workspace) positions(c *Call) {
 	position := vec.Vector{Type: tInt4, Ints: []int64{0}}
 	buildRowsWithNulls(c, func(dst []byte, row int) ([]byte, error) {
-		n, err := a.search(c, row)
+		n, err := w.search(c, row)
 		for i := range n {
-			if a.matches(i) {
+			if w.matches(i) {
 				position.Ints[0] = int64(i + 1)
 				dst = position.AppendValue(dst, 0)
 			}
@@ -226,12 +226,12 @@ func (a *workspace) positions(c *Call) {
 }
 
 // replace removes the matches if there is no third argument.
-func (a *workspace) replace(c *Call) {
+func (w *workspace) replace(c *Call) {
 	buildRowsWithNulls(c, func(dst []byte, row int) ([]byte, error) {
-		n, err := a.search(c, row)
+		n, err := w.search(c, row)
 		for i := 0; i < n && !pastValueLimit(c, dst); i++ {
-			if !a.matches(i) {
-				dst = a.elems.AppendValue(dst, i)
+			if !w.matches(i) {
+				dst = w.elems.AppendValue(dst, i)
 			} else if len(c.Args) > 2 {
 				dst = c.Args[2].AppendValue(dst, row)
 			}
@@ -244,12 +244,12 @@ func (a *workspace) replace(c *Call) {
 // it has built will be refused.
 func pastValueLimit(c *Call, dst []byte) bool { return len(dst)-len(c.Out.Data) > vec.MaxValueBytes }
 
-func (a *workspace) toString(c *Call) {
+func (w *workspace) toString(c *Call) {
 	buildRowsWithNulls(c, func(dst []byte, row int) ([]byte, error) {
 		if c.Args[0].IsNull(row) || c.Args[1].IsNull(row) {
 			return nil, errNull
 		}
-		elems, separator := a.elements(c.Args[0], row), []byte(nil)
+		elems, separator := w.elements(c.Args[0], row), []byte(nil)
 		for i := 0; i < elems.Len() && !pastValueLimit(c, dst); i++ {
 			switch {
 			case !elems.IsNull(i):

@@ -30,12 +30,13 @@ func init() {
 		defWithSpace("?|", sig{tJSONB, tTextArray, tBool}, jsonbHasKeys(true)).total().doc("Is ? for any of some strings."),
 		defWithSpace("?&", sig{tJSONB, tTextArray, tBool}, jsonbHasKeys(false)).total().doc("Is ? for all of some strings."),
 	)
+	registerJSONBSubscripts()
 	registerJSONCasts()
 }
 
 // jsonFinder returns the part of a document that a row's other arguments
 // select, or nil.
-type jsonFinder func(a *workspace, c *Call, row int, document []byte) []byte
+type jsonFinder func(w *workspace, c *Call, row int, document []byte) []byte
 
 func registerJSONAccess(t types.Type) {
 	add := func(name, textName string, args sig, find jsonFinder, doc string) {
@@ -56,8 +57,8 @@ func registerJSONAccess(t types.Type) {
 		}
 		return jsonElement(document, index)
 	}, byKey)
-	add("#>", "#>>", sig{t, tTextArray}, func(a *workspace, c *Call, row int, document []byte) []byte {
-		path := a.elements(c.Args[1], row)
+	add("#>", "#>>", sig{t, tTextArray}, func(w *workspace, c *Call, row int, document []byte) []byte {
+		path := w.elements(c.Args[1], row)
 		for i := range path.Len() {
 			document = jsonStep(document, path, i, t == tJSON)
 		}
@@ -72,10 +73,28 @@ func registerJSONAccess(t types.Type) {
 	}, byPath)
 }
 
+func registerJSONBSubscripts() {
+	byKey := func(_ *workspace, c *Call, row int, document []byte) []byte {
+		return jsonStep(document, c.Args[1], row, false)
+	}
+	byIndex := func(w *workspace, c *Call, row int, document []byte) []byte {
+		index := c.Args[1].Ints[row]
+		if types.JSONKindOf(document) == types.JSONArray {
+			return jsonElement(document, index)
+		}
+		w.key = strconv.AppendInt(w.key[:0], index, 10)
+		return jsonMember(document, w.key, false)
+	}
+	register(
+		defWithSpace("subscript", sig{tJSONB, tText, tJSONB}, selectJSON(byKey, false)).total(),
+		defWithSpace("subscript", sig{tJSONB, tInt4, tJSONB}, selectJSON(byIndex, false)).total(),
+	)
+}
+
 func selectJSON(find jsonFinder, asText bool) func(*workspace, *Call) {
-	return func(a *workspace, c *Call) {
+	return func(w *workspace, c *Call) {
 		buildRows(c, func(dst []byte, row int) ([]byte, error) {
-			switch part := find(a, c, row, types.TrimJSON(c.Args[0].Bytes(row))); {
+			switch part := find(w, c, row, types.TrimJSON(c.Args[0].Bytes(row))); {
 			case part == nil || asText && types.JSONKindOf(part) == types.JSONNull:
 				return nil, errNull
 			case asText:
@@ -167,9 +186,9 @@ func isJSONString(value, s []byte) bool {
 }
 
 func jsonbHasKeys(anyOne bool) func(*workspace, *Call) {
-	return func(a *workspace, c *Call) {
+	return func(w *workspace, c *Call) {
 		tryRows(c, func(row int) (int64, error) {
-			keys := a.elements(c.Args[1], row)
+			keys := w.elements(c.Args[1], row)
 			for i := range keys.Len() {
 				if !keys.IsNull(i) && jsonbHas(c.Args[0].Bytes(row), keys.Bytes(i)) == anyOne {
 					return truth(anyOne), nil

@@ -21,20 +21,20 @@ func init() {
 }
 
 // jsonWriter appends one row's result as JSON in any layout.
-type jsonWriter func(a *workspace, c *Call, dst []byte, row int) ([]byte, error)
+type jsonWriter func(w *workspace, c *Call, dst []byte, row int) ([]byte, error)
 
 // defJSON describes a function that writes JSON. A jsonb result is put in normal
 // form afterwards, and either kind is held to the limit on depth.
 func defJSON(name string, s sig, write jsonWriter) Function {
-	return defWithSpace(name, s, func(a *workspace, c *Call) {
+	return defWithSpace(name, s, func(w *workspace, c *Call) {
 		buildRowsWithNulls(c, func(dst []byte, row int) (_ []byte, err error) {
-			if a.text, err = write(a, c, a.text[:0], row); err != nil {
+			if w.text, err = write(w, c, w.text[:0], row); err != nil {
 				return nil, err
 			}
 			if c.Out.Type.Is(types.JSONB) {
-				return types.AppendJSONB(dst, a.text)
+				return types.AppendJSONB(dst, w.text)
 			}
-			return append(dst, a.text...), types.CheckJSON(a.text)
+			return append(dst, w.text...), types.CheckJSON(w.text)
 		})
 	})
 }
@@ -51,7 +51,7 @@ func writeJSONArray(_ *workspace, c *Call, dst []byte, row int) ([]byte, error) 
 	return append(dst, ']'), nil
 }
 
-func writeJSONObject(a *workspace, c *Call, dst []byte, row int) ([]byte, error) {
+func writeJSONObject(w *workspace, c *Call, dst []byte, row int) ([]byte, error) {
 	if len(c.Args)%2 != 0 {
 		return dst, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "argument list must have even number of elements").
 			WithHint("The arguments must consist of alternating keys and values.")
@@ -65,11 +65,11 @@ func writeJSONObject(a *workspace, c *Call, dst []byte, row int) ([]byte, error)
 		case key.Type.Array || key.Type.Is(types.JSON) || key.Type.Is(types.JSONB):
 			return dst, errorf(sql.InvalidParameterValue, "key value must be scalar, not array, composite, or json")
 		}
-		a.key = form.AppendJSON(a.key[:0], key, row, c.Env.Zone)
-		if dst = nextJSONItem(dst); a.key[0] == '"' {
-			dst = append(dst, a.key...)
+		w.key = form.AppendJSON(w.key[:0], key, row, c.Env.Zone)
+		if dst = nextJSONItem(dst); w.key[0] == '"' {
+			dst = append(dst, w.key...)
 		} else {
-			dst = types.AppendJSONString(dst, a.key)
+			dst = types.AppendJSONString(dst, w.key)
 		}
 		dst = form.AppendJSON(append(dst, " : "...), c.Args[i+1], row, c.Env.Zone)
 	}

@@ -27,13 +27,13 @@ func init() {
 
 // strictly spares write the rows with a NULL argument.
 func strictly(write jsonWriter) jsonWriter {
-	return func(a *workspace, c *Call, dst []byte, row int) ([]byte, error) {
+	return func(w *workspace, c *Call, dst []byte, row int) ([]byte, error) {
 		for _, arg := range c.Args {
 			if arg.IsNull(row) {
 				return dst, errNull
 			}
 		}
-		return write(a, c, dst, row)
+		return write(w, c, dst, row)
 	}
 }
 
@@ -79,10 +79,10 @@ func filterJSON(dst, container []byte, keep func(index int64, item []byte) bool)
 	return append(dst, container[len(container)-1]), nil
 }
 
-func deleteJSONBKeys(a *workspace, c *Call, dst []byte, row int) ([]byte, error) {
+func deleteJSONBKeys(w *workspace, c *Call, dst []byte, row int) ([]byte, error) {
 	keys, from, to := c.Args[1], row, row+1
 	if keys.Type.Array {
-		keys = a.elements(keys, row)
+		keys = w.elements(keys, row)
 		from, to = 0, keys.Len()
 	}
 	return filterJSON(dst, c.Args[0].Bytes(row), func(_ int64, item []byte) bool {
@@ -113,8 +113,8 @@ type jsonEdit struct {
 	create      bool   // the path's last step may be missing
 }
 
-func editJSONBPath(a *workspace, c *Call, dst []byte, row int) ([]byte, error) {
-	document, edit, verb := c.Args[0].Bytes(row), jsonEdit{path: a.elements(c.Args[1], row)}, "delete"
+func editJSONBPath(w *workspace, c *Call, dst []byte, row int) ([]byte, error) {
+	document, edit, verb := c.Args[0].Bytes(row), jsonEdit{path: w.elements(c.Args[1], row)}, "delete"
 	if len(c.Args) > 2 {
 		edit.replacement, edit.create, verb = c.Args[2].Bytes(row), len(c.Args) == 3 || c.Args[3].Ints[row] != 0, "set"
 	}

@@ -137,6 +137,7 @@ to_char interval text:spanpattern
 to_timestamp,to_date text:scanned text:scanpattern
 to_timestamp text:scannedtime text:scantimepattern
 ->,->> jsonb,json text:key,int4
+subscript jsonb text:key,int4
 #>,#>> jsonb,json:jsonb text[]:path
 jsonb_extract_path,jsonb_extract_path_text jsonb text:key text:key
 @>,<@,|| jsonb jsonb

@@ -29,6 +29,9 @@ func scanWith(finish func(s *patternScanner, days, micros int64) (int64, error))
 		s = patternScanner{text: text, rest: text}
 		s.scan(items)
 		micros, days := s.time(), s.date()
+		if uint64(s.values[patOffsetHours]) > 15 || uint64(s.values[patOffsetMinutes]) > 59 {
+			s.fail(sql.InvalidTimeZoneDisplacement, `time zone displacement out of range: "%s"`, s.text)
+		}
 		if s.err != nil {
 			return 0, s.err
 		}
@@ -337,8 +340,5 @@ func (s *patternScanner) time() int64 {
 		hour = hour%12 + 12*v[patMeridiem]
 	}
 	s.require(uint64(hour) < 24 && uint64(minute) < 60 && uint64(second) < 60 && uint64(v[patFraction]) < types.MicrosPerSecond)
-	if uint64(v[patOffsetHours]) > 15 || uint64(v[patOffsetMinutes]) > 59 {
-		s.fail(sql.InvalidTimeZoneDisplacement, `time zone displacement out of range: "%s"`, s.text)
-	}
 	return (hour*3600+minute*60+second)*types.MicrosPerSecond + v[patFraction]
 }

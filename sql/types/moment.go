@@ -261,7 +261,7 @@ func (p *momentParser) settleTime() bool {
 
 func (p *momentParser) settleDate() bool {
 	if p.special || p.id == Time && !p.hasDate {
-		return p.count == 0 && p.month == 0 && !(p.special && p.hasTime)
+		return p.count == 0 && p.month == 0 && (!p.special || !p.hasTime)
 	}
 	year, day := p.numbers[0], p.numbers[p.count-min(p.count, 1)]
 	c := Civil{Month: p.month}
