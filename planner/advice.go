@@ -23,7 +23,7 @@ func (p *planner) adviseOnState(r *catalog.Relation, compiled *plan.Plan) error 
 			return sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "%s would keep unbounded state", subject).WithDetail(detail).
 				WithHint("Group by a window over a watermarked column, or SET unbounded_state = 'warn'.")
 		}
-		p.warn(subject+" keeps unbounded state: it has no window or TTL", detail, "Group by a window over a watermarked column.")
+		p.warn(subject+" keeps unbounded state: no watermark or TTL frees it", detail, "Group by a window over a watermarked column.")
 	} else if r.Kind == catalog.MaterializedView && onlyGrows(compiled) {
 		p.warn(subject+" stores an unbounded number of rows: it has no TTL", "Its rows become final, and nothing removes them.",
 			"If the rows are only passed on, CREATE SINK ... AS stores none of them.")

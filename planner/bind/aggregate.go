@@ -83,18 +83,18 @@ func (c clause) aggregateCall(e *ast.Call, a aggregate) (*expr.Expr, error) {
 		if err != nil {
 			return nil, err
 		}
-		name, _ := columnName(e.Args[0])
-		call.Args, result = []logical.Column{c.groups.input(name, arg)}, t
+		call.Args, result = []logical.Column{c.groups.input(c.groups.describe(arg), arg)}, t
 	}
 	if e.Filter != nil {
 		condition, err := clause{b: c.b, scope: c.scope, name: "FILTER"}.condition(e.Filter, "FILTER")
 		if err != nil {
 			return nil, err
 		}
-		call.Filter = new(c.groups.input("filter", condition))
+		call.Filter = new(c.groups.input(c.groups.describe(condition), condition))
 	}
 	call.Output = c.b.newColumn(e.Name, result)
-	return c.groups.call(call).Ref(), nil
+	output := c.groups.call(call)
+	return output.Ref(), checkListLength(len(c.groups.calls), e.Pos)
 }
 
 func (c clause) aggregateArgument(e *ast.Call, a aggregate) (arg *expr.Expr, result types.Type, err error) {

@@ -23,8 +23,9 @@ const (
 
 	// A CTE, a plain view and the operand of BETWEEN or CASE are repeated where
 	// they are used, so a short text could stand for a tree of exponential size.
-	maxExpansions    = 1000
-	maxRepeatedNodes = 1 << 20
+	maxExpansions          = 1000
+	maxExpandedExpressions = 1 << 21
+	maxRepeatedNodes       = 1 << 20
 )
 
 // Mode says what a query is bound for.
@@ -59,7 +60,7 @@ type Binder struct {
 	// positions says where column references and untyped literals were written.
 	positions map[*expr.Expr]sql.Pos
 
-	expansions, repeatedNodes, volatileCalls int
+	expansions, expressions, repeatedNodes, volatileCalls int
 }
 
 // New returns a binder for one statement.
@@ -143,13 +144,23 @@ func at(err error, pos sql.Pos) error {
 	return sql.AsError(err).At(pos)
 }
 
-// expand accounts for one more copy of a CTE or plain view.
-func (b *Binder) expand(pos sql.Pos) error {
-	if b.expansions++; b.expansions > maxExpansions {
-		return sql.Errorf(sql.StatementTooComplex, pos, "statement uses CTEs and views more than %d times", maxExpansions).
+// expand binds one more copy of the query of a CTE or plain view.
+func (b *Binder) expand(outer *scope, q *ast.Query, pos sql.Pos) (logical.Node, error) {
+	b.expansions++
+	if b.expansions > maxExpansions || b.expressions > maxExpandedExpressions {
+		return nil, sql.Errorf(sql.StatementTooComplex, pos, "CTEs and views expand to more than %d queries or %d expressions", maxExpansions, maxExpandedExpressions).
 			WithHint("Make a materialized view of the part that is used most.")
 	}
-	return nil
+	return b.query(outer, q)
+}
+
+// checkListLength bounds a select list, and the sort keys, group keys and
+// aggregate calls that go with it.
+func checkListLength(entries int, pos sql.Pos) error {
+	if entries <= maxTargets {
+		return nil
+	}
+	return sql.Errorf(sql.TooManyColumns, pos, "target lists can have at most %d entries", maxTargets)
 }
 
 // repeat accounts for more copies of e.

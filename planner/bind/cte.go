@@ -31,7 +31,7 @@ func (b *Binder) with(outer *scope, with ast.With) (*scope, error) {
 			c.outer = outer
 		}
 		volatileBefore := b.volatileCalls
-		node, err := b.query(c.outer, c.Query)
+		node, err := b.expand(c.outer, c.Query, name.Pos)
 		if err != nil {
 			return nil, err
 		}
@@ -69,11 +69,8 @@ func (b *Binder) useCTE(c *cte, pos sql.Pos) (logical.Node, *table, error) {
 		if c.volatile {
 			return nil, nil, Unsupported(pos, "a second use of a WITH query that calls a volatile function", "Insert its rows into a table first.")
 		}
-		err := b.expand(pos)
-		if err == nil {
-			node, err = b.query(c.outer, c.Query)
-		}
-		if err != nil {
+		var err error
+		if node, err = b.expand(c.outer, c.Query, pos); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -29,6 +29,7 @@ type clause struct {
 
 // expr binds e. A literal or parameter may come back untyped.
 func (c clause) expr(e ast.Expr) (*expr.Expr, error) {
+	c.b.expressions++
 	switch e := e.(type) {
 	case *ast.Literal:
 		return c.b.literal(e)

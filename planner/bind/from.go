@@ -149,9 +149,6 @@ func (b *Binder) changes(item *ast.Changes) (logical.Node, *table, error) {
 // plainView binds the query of a view in place of its name. Its literals are
 // read in the zone in which it was created.
 func (b *Binder) plainView(r *catalog.Relation, pos sql.Pos) (logical.Node, *table, error) {
-	if err := b.expand(pos); err != nil {
-		return nil, nil, err
-	}
 	node, err := b.storedQuery(r)
 	if err != nil {
 		inView := sql.AsError(err)
@@ -176,5 +173,5 @@ func (b *Binder) storedQuery(r *catalog.Relation) (logical.Node, error) {
 	}
 	defer func(env *fn.Env) { b.env = env }(b.env)
 	b.env = &fn.Env{Zone: zone}
-	return b.query(nil, q)
+	return b.expand(nil, q, sql.NoPos)
 }

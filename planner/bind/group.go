@@ -78,11 +78,14 @@ func (g *grouping) groupByExpr(e ast.Expr, list *selectList) error {
 	if err != nil {
 		return err
 	}
-	name, _ := columnName(e)
-	if i := indexOf(list.Values, value); i >= 0 {
+	name := g.describe(value)
+	if i := indexOf(list.Values, value); i >= 0 && list.Output[i].Name != unnamed {
 		name = list.Output[i].Name
 	}
 	g.key(name, value)
+	if err := checkListLength(len(g.keys), e.Position()); err != nil {
+		return err
+	}
 	return checkComparable(value.Type, "equality", ast.Start(e))
 }
 
@@ -110,6 +113,20 @@ func (g *grouping) results() logical.Set {
 		results.Add(call.Output)
 	}
 	return results
+}
+
+// describe names a value over FROM for EXPLAIN.
+func (g *grouping) describe(value *expr.Expr) string {
+	var names []string
+	dense := expr.Remap(value, func(id int) int {
+		_, f := g.scope.owner(logical.ID(id))
+		names = append(names, f.Name)
+		return len(names) - 1
+	})
+	if folded, err := expr.Fold(dense, g.b.env); err == nil {
+		dense = folded
+	}
+	return expr.Format(dense, names)
 }
 
 // input returns a column that holds value for the aggregate to read.

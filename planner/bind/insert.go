@@ -101,7 +101,8 @@ func (b *Binder) insertValues(outer *scope, r *catalog.Relation, s *ast.Insert, 
 
 // storedLiteral is the fast path of a long VALUES list: it reads a literal as a
 // value of type t, without resolving and running a cast. It returns nil where
-// that could differ from the cast, and for anything that fails.
+// that could differ from the cast, and for anything that fails. Unlike the cast,
+// it reads a float that is beyond the range of numeric.
 func (b *Binder) storedLiteral(e *ast.Literal, t types.Type) *expr.Expr {
 	switch e.Kind {
 	case ast.NullLiteral:

@@ -72,8 +72,9 @@ func (c clause) selectList(targets []ast.Target) (*selectList, error) {
 		if err := list.addTarget(target); err != nil {
 			return nil, err
 		}
-		if list.visible = len(list.Output); list.visible > maxTargets {
-			return nil, sql.Errorf(sql.TooManyColumns, target.Pos, "target lists can have at most %d entries", maxTargets)
+		list.visible = len(list.Output)
+		if err := checkListLength(list.visible, target.Pos); err != nil {
+			return nil, err
 		}
 	}
 	return list, nil
@@ -167,7 +168,7 @@ func (l *selectList) findOrAdd(e ast.Expr) (int, error) {
 	}
 	name, _ := columnName(e)
 	l.add(name, value)
-	return len(l.Values) - 1, nil
+	return len(l.Values) - 1, checkListLength(len(l.Values), e.Position())
 }
 
 func (l *selectList) distinct(pos sql.Pos) (*logical.Project, error) {
@@ -196,6 +197,8 @@ func checkComparable(t types.Type, operator string, pos sql.Pos) error {
 		WithHint("Cast the value to jsonb.")
 }
 
+const unnamed = "?column?"
+
 // columnName returns the name that PostgreSQL gives to a column computed by e.
 // A name that is not strong yields to that of a cast or CASE around it.
 func columnName(e ast.Expr) (name string, strong bool) {
@@ -223,5 +226,5 @@ func columnName(e ast.Expr) (name string, strong bool) {
 		}
 		return "case", false
 	}
-	return "?column?", false
+	return unnamed, false
 }

@@ -91,6 +91,11 @@ func (c clause) explicitCast(e *ast.Cast) (*expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	if isLiteral && t.Kind() == types.KindFloat {
+		if value := c.b.storedLiteral(literal, t); value != nil {
+			return value, nil // as 1e300 is no numeric
+		}
+	}
 	var arg *expr.Expr
 	if array, isArray := e.Arg.(*ast.Array); isArray && t.Array {
 		arg, err = c.array(array, new(t.Elem()))

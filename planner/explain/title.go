@@ -115,7 +115,7 @@ func call(c plan.AggregateCall, in []string) string {
 	}
 	text := c.Func + "(" + args + ")"
 	if c.Filter != nil {
-		text += " FILTER (" + in[*c.Filter] + ")"
+		text += " FILTER (WHERE " + in[*c.Filter] + ")"
 	}
 	return text
 }

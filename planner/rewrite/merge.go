@@ -6,6 +6,10 @@ import (
 	"freshet/sql/fn"
 )
 
+// maxMergedNodes bounds a value that moves into another, so that a stack of
+// projections cannot become an expression too deep to store.
+const maxMergedNodes = 256
+
 // mergeProjects makes one projection of two, unless that would repeat a
 // computation or move a volatile one.
 func mergeProjects(n logical.Node) logical.Node {
@@ -22,7 +26,8 @@ func mergeProjects(n logical.Node) logical.Node {
 		countUses(value, uses)
 	}
 	for i, value := range lower.Values {
-		if len(value.Args) > 0 && uses[lower.Output[i].ID] > 1 || expr.Volatility(value) == fn.Volatile {
+		repeated := len(value.Args) > 0 && uses[lower.Output[i].ID] > 1
+		if repeated || logical.Size(value) > maxMergedNodes || expr.Volatility(value) == fn.Volatile {
 			return n
 		}
 	}
