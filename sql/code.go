@@ -19,6 +19,7 @@ const (
 	DatetimeFieldOverflow         Code = "22008"
 	InvalidTimeZoneDisplacement   Code = "22009"
 	SubstringError                Code = "22011"
+	InvalidUseOfEscapeCharacter   Code = "2200C"
 	DivisionByZero                Code = "22012"
 	IntervalFieldOverflow         Code = "22015"
 	InvalidRegularExpression      Code = "2201B"

@@ -100,6 +100,6 @@ func (d Decimal) Float64() float64 {
 // that the type always preserves.
 func DecimalOfFloat(f float64, id ID) (Decimal, error) {
 	var buf [32]byte
-	d, err := ParseDecimal(strconv.AppendFloat(buf[:0], f, 'g', floatDigits(id), 64))
+	d, err := ParseDecimal(strconv.AppendFloat(buf[:0], f, 'g', FloatDigits(id), 64))
 	return d.Trim(), err
 }

@@ -23,8 +23,8 @@ func floatSize(id ID) int {
 	return 64
 }
 
-// floatDigits returns the decimal digits that a float type always preserves.
-func floatDigits(id ID) int {
+// FloatDigits returns the decimal digits that a float type always preserves.
+func FloatDigits(id ID) int {
 	if id == Float4 {
 		return 6
 	}
@@ -77,7 +77,7 @@ func AppendFloat(dst []byte, f float64, id ID) []byte {
 		return append(dst, "Infinity"...)
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
-	case f == 0 || size >= RoundFloat(1e-4, id) && size < math.Pow10(floatDigits(id)):
+	case f == 0 || size >= RoundFloat(1e-4, id) && size < math.Pow10(FloatDigits(id)):
 		return strconv.AppendFloat(dst, f, 'f', -1, floatSize(id))
 	}
 	return strconv.AppendFloat(dst, f, 'e', -1, floatSize(id))
