@@ -26,8 +26,8 @@ func init() {
 	length := func(n int) int64 { return int64(n) }
 	register(
 		def("array", sig{Any, AnyArray}, joinElements).variadic().seesNulls().doc("Makes an array, as ARRAY[a, b] does."),
-		defWithSpace("subscript", sig{AnyArray, tInt8, Any}, (*workspace).subscript).total().doc("Returns the element a[i], or NULL."),
-		defWithSpace("slice", sig{AnyArray, tInt8, tInt8, AnyArray}, (*workspace).slice).total().doc("Returns the elements a[low:high]."),
+		defWithSpace("subscript", sig{AnyArray, tInt4, Any}, (*workspace).subscript).total().doc("Returns the element a[i], or NULL."),
+		defWithSpace("slice", sig{AnyArray, tInt4, tInt4, AnyArray}, (*workspace).slice).total().doc("Returns the elements a[low:high]."),
 		defWithSpace("cardinality", sig{AnyArray, tInt4}, (*workspace).cardinality).total().doc("Counts the elements of an array."),
 		defWithSpace("array_length", sig{AnyArray, tInt4, tInt4}, dimension(length)).total().
 			doc("Returns the length of dimension 1 of an array, or NULL if it is empty."),
