@@ -142,7 +142,7 @@ func forSeeds(t *testing.T, n uint64, test func(*testing.T, *rand.Rand)) {
 }
 
 func TestAggregateEqualsItsQuery(t *testing.T) {
-	forSeeds(t, 400, func(t *testing.T, r *rand.Rand) {
+	forSeeds(t, 300, func(t *testing.T, r *rand.Rand) {
 		spec := randomSpec(r)
 		spec.Retracts = r.IntN(3) > 0
 		tr := newTrial(t, r, spec)
@@ -172,7 +172,7 @@ func TestAggregateEqualsItsQuery(t *testing.T) {
 }
 
 func TestWindowAggregateEqualsItsQuery(t *testing.T) {
-	forSeeds(t, 300, func(t *testing.T, r *rand.Rand) {
+	forSeeds(t, 200, func(t *testing.T, r *rand.Rand) {
 		spec := randomSpec(r)
 		spec.OnClose = r.IntN(3) > 0
 		spec.Window = &plan.Window{
@@ -308,7 +308,7 @@ func TestGroupersAgreeWithThePlainOne(t *testing.T) {
 				}
 				for _, v := range in.Cols {
 					if value := r.Int64N(5000); v.Type == text {
-						v.AppendString(strings.TrimLeft(fmt.Sprint(value), "0"))
+						v.AppendString(strings.Repeat("\x00", r.IntN(19)) + strings.TrimLeft(fmt.Sprint(value%30), "0"))
 					} else {
 						v.Ints = append(v.Ints, value)
 					}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"freshet/sql/types"
 	"freshet/sql/vec"
@@ -26,8 +27,8 @@ func newGrouper(key []types.Type, windowed bool) grouper {
 	case len(key) == 0 && !windowed:
 		return &oneGroup{}
 	case len(key) == 0 || len(key) == 1 && key[0].Kind() == types.KindInt:
-		return &intGrouper{seed: rand.Uint64()}
-	case len(key) == 1 && !windowed && key[0].Canonical() && key[0].ID != types.Bytea:
+		return &intGrouper{}
+	case len(key) == 1 && !windowed && key[0].Canonical():
 		return &textGrouper{}
 	}
 	return &keyGrouper{}
@@ -71,102 +72,145 @@ func (g *oneGroup) assign(_ []*vec.Vector, _ []int64, slots, first []uint32) []u
 
 func (g *oneGroup) reset() { g.started = false }
 
-// textGrouper hashes the values of one column where they lie.
-type textGrouper struct{ values keyset.Set }
-
-// nullText stands for NULL. No text holds a zero byte, and no UUID is so short.
-var nullText = []byte{0}
-
-func (g *textGrouper) assign(cols []*vec.Vector, _ []int64, slots, first []uint32) []uint32 {
-	v := cols[0]
-	for i := range slots {
-		value := v.Bytes(i)
-		if v.IsNull(i) {
-			value = nullText
-		}
-		var added bool
-		if slots[i], added = g.values.Add(value); added {
-			first = append(first, uint32(i))
-		}
-	}
-	return first
-}
-
-func (g *textGrouper) reset() { g.values.Reset() }
-
 // intGrouper groups by an integer column, a pane, or both.
 type intGrouper struct {
-	table  []intGroup // open addressing, at most half full
-	groups uint32
-	seed   uint64  // so that no input is slow by design
-	zeros  []int64 // stands in for the part that is missing
-}
-
-type intGroup struct {
-	value, pane int64
-	number      uint32 // from 1
-	null        bool
+	pairs
+	zeros []int64 // stands in for the part that is missing
 }
 
 func (g *intGrouper) assign(cols []*vec.Vector, panes []int64, slots, first []uint32) []uint32 {
 	if len(g.zeros) < len(slots) {
 		g.zeros = make([]int64, len(slots))
 	}
-	values, nulls := g.zeros, vec.Bitmap(nil)
-	if len(cols) > 0 {
-		values, nulls = cols[0].Ints, cols[0].Nulls
-	}
 	if panes == nil {
 		panes = g.zeros
 	}
-	g.reserve(int(g.groups) + len(slots))
-	values, panes = values[:len(slots)], panes[:len(slots)]
-	for i, value := range values {
+	if len(cols) == 0 {
+		return g.number(g.zeros, panes, nil, slots, first)
+	}
+	return g.number(cols[0].Ints, panes, cols[0].Nulls, slots, first)
+}
+
+// textGrouper groups by one column of canonical bytes. A short value and its
+// length fit a pair of words, and a long one is stood for by its number.
+type textGrouper struct {
+	pairs
+	long      keyset.Set
+	low, high []int64
+}
+
+const maxShortText = 15
+
+// shortMasks keeps the first n bytes of two words.
+var shortMasks = func() (masks [maxShortText + 1][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*min(n, 8)) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
+func (g *textGrouper) assign(cols []*vec.Vector, _ []int64, slots, first []uint32) []uint32 {
+	v, n := cols[0], len(slots)
+	g.low, g.high = slices.Grow(g.low[:0], n)[:n], slices.Grow(g.high[:0], n)[:n]
+	low, high, data := g.low, g.high, v.Data
+	var padded [maxShortText + 1]byte
+	for i := range low {
+		start, end := v.Offsets[i], v.Offsets[i+1]
+		size, words := end-start, data[start:]
+		if size > maxShortText {
+			id, _ := g.long.Add(words[:size])
+			low[i], high[i] = int64(id), -1
+			continue
+		}
+		if len(words) < len(padded) {
+			copy(padded[:], words)
+			words = padded[:]
+		}
+		mask := &shortMasks[size]
+		low[i] = int64(binary.LittleEndian.Uint64(words) & mask[0])
+		high[i] = int64(binary.LittleEndian.Uint64(words[8:])&mask[1] | uint64(size)<<56)
+	}
+	for i := range v.Nulls.All() {
+		high[i] = 0
+	}
+	return g.number(low, high, v.Nulls, slots, first)
+}
+
+func (g *textGrouper) reset() {
+	g.pairs.reset()
+	g.long.Reset()
+}
+
+// pairs numbers pairs of words, of which the first may be NULL.
+type pairs struct {
+	table []pair // open addressing, at most half full
+	count uint32
+}
+
+type pair struct {
+	a, b   int64
+	number uint32 // from 1
+	null   bool
+}
+
+// pairSeeds differ between runs, so that no input is slow by design.
+var pairSeeds = [2]uint64{rand.Uint64(), rand.Uint64()}
+
+// number is grouper.assign over pairs.
+func (p *pairs) number(as, bs []int64, nulls vec.Bitmap, slots, first []uint32) []uint32 {
+	p.reserve(int(p.count) + len(slots))
+	table, as, bs := p.table, as[:len(slots)], bs[:len(slots)]
+	for i, a := range as {
 		null := nulls.Has(i)
 		if null {
-			value = 0
+			a = 0
 		}
-		group := g.probe(value, panes[i], null)
-		if group.number == 0 {
-			g.groups++
-			*group = intGroup{value, panes[i], g.groups, null}
+		place := probePair(table, hashPair(a, bs[i]), a, bs[i], null)
+		if place.number == 0 {
+			p.count++
+			*place = pair{a, bs[i], p.count, null}
 			first = append(first, uint32(i))
 		}
-		slots[i] = group.number - 1
+		slots[i] = place.number - 1
 	}
 	return first
 }
 
-// probe returns the place of a group, or the empty one where it belongs.
-func (g *intGrouper) probe(value, pane int64, null bool) *intGroup {
-	hi, lo := bits.Mul64(uint64(value+pane*0x2545f4914f6cdd1d)^g.seed, 0x9e3779b97f4a7c15)
-	for i := hi ^ lo; ; i++ {
-		group := &g.table[i&uint64(len(g.table)-1)]
-		if group.number == 0 || group.value == value && group.pane == pane && group.null == null {
-			return group
+func hashPair(a, b int64) uint64 {
+	hi, lo := bits.Mul64(uint64(a)^pairSeeds[0], uint64(b)^pairSeeds[1])
+	hi, lo = bits.Mul64(hi^lo, 0x9e3779b97f4a7c15)
+	return hi ^ lo
+}
+
+// probePair returns the place of a pair, or the empty one where it belongs.
+func probePair(table []pair, hash uint64, a, b int64, null bool) *pair {
+	for ; ; hash++ {
+		place := &table[hash&uint64(len(table)-1)]
+		if place.a == a && place.b == b && place.null == null || place.number == 0 {
+			return place
 		}
 	}
 }
 
-func (g *intGrouper) reserve(groups int) {
-	if 2*groups <= len(g.table) {
+func (p *pairs) reserve(count int) {
+	if 2*count <= len(p.table) {
 		return
 	}
-	old := g.table
-	g.table = make([]intGroup, 1<<bits.Len(uint(2*groups-1)))
-	for _, group := range old {
-		if group.number != 0 {
-			*g.probe(group.value, group.pane, group.null) = group
+	old := p.table
+	p.table = make([]pair, 1<<bits.Len(uint(2*count-1)))
+	for _, e := range old {
+		if e.number != 0 {
+			*probePair(p.table, hashPair(e.a, e.b), e.a, e.b, e.null) = e
 		}
 	}
 }
 
 // reset drops a large table that was nearly empty, which costs less than
 // clearing it in every small epoch.
-func (g *intGrouper) reset() {
-	if len(g.table) > 4*vec.BatchRows && 32*int(g.groups) < len(g.table) {
-		g.table = nil
+func (p *pairs) reset() {
+	if len(p.table) > 4*vec.BatchRows && 32*int(p.count) < len(p.table) {
+		p.table = nil
 	}
-	clear(g.table)
-	g.groups = 0
+	clear(p.table)
+	p.count = 0
 }

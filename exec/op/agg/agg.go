@@ -111,9 +111,15 @@ func fail(out *vec.Vector, failed *[]fn.RowError, err error) {
 	out.AppendNull()
 }
 
+// takeVarint is binary.Varint without its checks, so that it can be inlined.
 func takeVarint(src []byte) (int64, []byte) {
-	value, n := binary.Varint(src)
-	return value, src[n:]
+	var zigzag uint64
+	for i := 0; ; i++ {
+		zigzag |= uint64(src[i]&0x7f) << (7 * i & 63)
+		if src[i] < 0x80 {
+			return int64(zigzag>>1) ^ -int64(zigzag&1), src[i+1:]
+		}
+	}
 }
 
 func appendBytes(dst, value []byte) []byte {
