@@ -13,6 +13,7 @@ import (
 
 	"freshet/checkpoint/journal"
 	"freshet/state"
+	"freshet/state/durable"
 )
 
 const (
@@ -38,7 +39,7 @@ func (c Config) storeConfig(fail func(error)) state.Config {
 
 // claim locks the directory, and sets it up if it is new.
 func (c Config) claim() (io.Closer, error) {
-	if err := makeDir(c.FS, c.Path); err != nil {
+	if err := durable.MakeDir(c.FS, c.Path); err != nil {
 		return nil, fmt.Errorf("create the data directory %s: %w", c.Path, err)
 	}
 	// Looking first keeps the lock file out of a directory that is not ours.
@@ -57,7 +58,7 @@ func (c Config) claim() (io.Closer, error) {
 	}
 	if err == nil {
 		// Also for an old directory, whose maker may have been killed just before this.
-		err = journal.SyncDir(c.FS, c.Path)
+		err = durable.SyncDir(c.FS, c.Path)
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -134,14 +135,14 @@ func (c Config) writeDraft() error {
 		return err
 	}
 	_, err = file.WriteAt([]byte(formatPrefix+formatVersion+"\n"), 0)
-	return errors.Join(err, file.Sync(), file.Close(), journal.SyncDir(c.FS, c.Path))
+	return errors.Join(err, file.Sync(), file.Close(), durable.SyncDir(c.FS, c.Path))
 }
 
 func (c Config) renew(name string) error {
 	if err := c.FS.RemoveAll(c.path(name)); err != nil {
 		return err
 	}
-	return makeDir(c.FS, c.path(name))
+	return durable.MakeDir(c.FS, c.path(name))
 }
 
 func (c Config) createStore() error {
@@ -152,21 +153,4 @@ func (c Config) createStore() error {
 		return err
 	}
 	return store.Close()
-}
-
-// makeDir makes a directory and any missing parents, durably.
-func makeDir(files vfs.FS, path string) error {
-	if _, err := files.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	parent := files.PathDir(files.PathJoin(path))
-	if parent != path && parent != "." {
-		if err := makeDir(files, parent); err != nil {
-			return err
-		}
-	}
-	if err := files.MkdirAll(path, 0o700); err != nil {
-		return err
-	}
-	return journal.SyncDir(files, parent)
 }

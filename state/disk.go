@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/rs/zerolog"
+
+	"freshet/state/durable"
 )
 
 // Config describes a store on disk.
@@ -47,6 +50,7 @@ type disk struct {
 	stagingPath string // holds a checkpoint's files until they are ingested
 
 	failed  atomic.Pointer[error]
+	stopped chan struct{} // closed once failed is set
 	backOff atomic.Bool
 	closing chan struct{}
 }
@@ -54,11 +58,11 @@ type disk struct {
 // Open opens the store in a directory. It holds the last checkpoint.
 func Open(c Config) (*Store, error) {
 	s := &Store{current: 1, budget: budget{totalBytes: c.MemoryBytes}}
-	d := &disk{config: c, stagingPath: c.FS.PathJoin(c.Path, "staging"), closing: make(chan struct{})}
+	d := &disk{config: c, stagingPath: c.FS.PathJoin(c.Path, "staging"), closing: make(chan struct{}), stopped: make(chan struct{})}
 	d.fs = errorfs.Wrap(c.FS, errorfs.InjectorFunc(d.admit))
 	d.options = d.pebbleOptions(s.budget.blockCacheBytes())
-	var err error
-	if d.db, err = pebble.Open(c.Path, d.options); err != nil {
+	err := d.open()
+	if err != nil {
 		return nil, fmt.Errorf("open the state store %s: %w", c.Path, err)
 	}
 	s.disk, s.base = d, newBase(d.db)
@@ -66,6 +70,27 @@ func Open(c Config) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("open the state store %s: %w", c.Path, err), s.Close())
 	}
 	return s, nil
+}
+
+// open opens Pebble. If that cannot write its manifest it retries for ever, with
+// no way to cancel it. It is then left behind, where admit keeps it from writing.
+func (d *disk) open() error {
+	// On a full disk, an unfinished checkpoint may hold the space that is needed.
+	if err := d.fs.RemoveAll(d.stagingPath); err != nil {
+		return err
+	}
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		d.db, err = pebble.Open(d.config.Path, d.options)
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return err
+	case <-d.stopped:
+		return d.failure()
+	}
 }
 
 func (d *disk) pebbleOptions(cacheBytes int64) *pebble.Options {
@@ -103,9 +128,9 @@ func (d *disk) pebbleOptions(cacheBytes int64) *pebble.Options {
 	return o
 }
 
-// start clears away an unfinished checkpoint, and returns the epoch of the last.
+// start prepares for the next checkpoint, and returns the epoch of the last.
 func (d *disk) start() (epoch uint64, err error) {
-	if err := errors.Join(d.fs.RemoveAll(d.stagingPath), d.fs.MkdirAll(d.stagingPath, 0o700)); err != nil {
+	if err := d.fs.MkdirAll(d.stagingPath, 0o700); err != nil {
 		return 0, err
 	}
 	record, closer, err := d.db.Get(epochKey)
@@ -127,8 +152,15 @@ func (d *disk) admit(op errorfs.Op) error {
 	if op.Kind == errorfs.OpCreate && d.backOff.Swap(false) {
 		d.pause(retryDelay)
 	}
-	if err := d.failure(); err != nil && op.Kind != errorfs.OpFileClose && op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
+	// Pebble panics if it cannot sync its directory, and letting it does no harm.
+	harmless := op.Kind.ReadOrWrite() == errorfs.OpIsRead || op.Kind == errorfs.OpFileClose || op.Path == d.config.Path
+	if err := d.failure(); err != nil && !harmless {
 		return err
+	}
+	// Pebble points a marker file at a new manifest without syncing the directory
+	// in between, so a power cut could keep the marker and lose the manifest.
+	if op.Kind == errorfs.OpCreate && strings.HasPrefix(d.config.FS.PathBase(op.Path), "marker.") {
+		return durable.SyncDir(d.config.FS, d.config.Path)
 	}
 	return nil
 }
@@ -142,9 +174,13 @@ func (d *disk) pause(delay time.Duration) {
 
 func (d *disk) fail(err error) {
 	err = fmt.Errorf("state store %s: %w", d.config.Path, err)
-	if d.failed.CompareAndSwap(nil, &err) && d.config.Fail != nil {
+	if !d.failed.CompareAndSwap(nil, &err) {
+		return
+	}
+	if d.config.Fail != nil {
 		d.config.Fail(err)
 	}
+	close(d.stopped)
 }
 
 func (d *disk) failure() error {
@@ -175,8 +211,7 @@ func (s *Store) DiskBytes() int64 {
 	if s.disk == nil {
 		return 0
 	}
-	total := s.disk.db.Metrics().Total()
-	return total.TablesSize
+	return s.disk.db.Metrics().Total().TablesSize
 }
 
 // Close closes the store, and loses the changes since the last checkpoint. No

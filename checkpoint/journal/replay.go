@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"freshet/state/durable"
 )
 
 // Replay calls apply for the record of each epoch after the checkpoint, in order.
@@ -15,7 +17,7 @@ import (
 // Reserve or Append.
 func (j *Journal) Replay(apply func(epoch uint64, record []byte) error) error {
 	// A server that was killed may have left a new segment's name unsynced.
-	if err := SyncDir(j.config.FS, j.config.Path); err != nil {
+	if err := durable.SyncDir(j.config.FS, j.config.Path); err != nil {
 		return fmt.Errorf("sync the journal %s: %w", j.config.Path, err)
 	}
 	j.Release(j.last)

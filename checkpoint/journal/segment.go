@@ -121,12 +121,3 @@ func (s *segment) writeAt(blocks []byte, offset int64) error {
 	s.filled = max(s.filled, offset+int64(len(blocks)))
 	return err
 }
-
-// SyncDir makes the entries of a directory durable.
-func SyncDir(fs vfs.FS, path string) error {
-	dir, err := fs.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}

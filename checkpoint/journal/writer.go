@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"unsafe"
+
+	"freshet/state/durable"
 )
 
 const (
@@ -50,7 +52,7 @@ func (w *writer) start(s *segment) error {
 		err = fs.Rename(s.path+draftSuffix, s.path)
 	}
 	if err == nil {
-		err = SyncDir(fs, w.config.Path)
+		err = durable.SyncDir(fs, w.config.Path)
 	}
 	if err != nil {
 		return fmt.Errorf("start journal segment %s: %w", s.path, err)
