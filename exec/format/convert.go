@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"freshet/sql"
 	"freshet/sql/form"
 	"freshet/sql/types"
 	"freshet/sql/vec"
@@ -23,6 +24,10 @@ type converter struct {
 	limit int64 // the largest value of an integer type
 	zone  *time.Location
 	unit  timeUnit
+
+	// The last timestamp read: neighbours in a fast stream often share theirs.
+	lastText   []byte
+	lastMicros int64
 }
 
 // valueClass groups the types that share a fast path.
@@ -67,10 +72,21 @@ func newConverter(name string, t types.Type, zone *time.Location, unit timeUnit)
 }
 
 // blame names the column in an error of its value.
-func (c *converter) blame(err error) error { return fmt.Errorf("column %q: %w", c.name, err) }
+func (c *converter) blame(err error) error {
+	if hint := sql.AsError(err).Hint; hint != "" {
+		return fmt.Errorf("column %q: %w. %s", c.name, err, hint)
+	}
+	return fmt.Errorf("column %q: %w", c.name, err)
+}
 
 // appendText appends the value that a source's text spells.
 func (c *converter) appendText(v *vec.Vector, text []byte) error {
+	if c.class == integerClass {
+		// Data frames write whole numbers so in a column with gaps. More zeros could be a thousand.
+		if whole, cut := bytes.CutSuffix(text, []byte(".0")); cut && form.ParseText(v, whole, c.zone) == nil {
+			return nil
+		}
+	}
 	if c.class != timestampClass {
 		return form.ParseText(v, text, c.zone)
 	}
@@ -90,25 +106,28 @@ func (c *converter) appendTimestamp(v *vec.Vector, text []byte) bool {
 	if len(text) < len("2000-01-01") || text[4] != '-' || text[7] != '-' {
 		return false
 	}
-	var micros int64
-	var err error
-	if c.typ.ID == types.Timestamp {
-		micros, err = types.ParseTimestamp(text)
-	} else {
-		micros, err = types.ParseTimestampTZ(text, c.zone)
+	if string(text) != string(c.lastText) {
+		var micros int64
+		var err error
+		if c.typ.ID == types.Timestamp {
+			micros, err = types.ParseTimestamp(text)
+		} else {
+			micros, err = types.ParseTimestampTZ(text, c.zone)
+		}
+		if err != nil {
+			return false
+		}
+		c.lastText, c.lastMicros = append(c.lastText[:0], text...), c.fit(micros)
 	}
-	if err != nil {
-		return false
-	}
-	c.appendMicros(v, micros)
+	v.Ints = append(v.Ints, c.lastMicros)
 	return true
 }
 
-func (c *converter) appendMicros(v *vec.Vector, micros int64) {
+func (c *converter) fit(micros int64) int64 {
 	if c.typ.Sized {
-		micros = c.typ.FitMicros(micros)
+		return c.typ.FitMicros(micros)
 	}
-	v.Ints = append(v.Ints, micros)
+	return micros
 }
 
 // appendEpoch appends the timestamp that lies a number of units after 1970.
@@ -120,7 +139,7 @@ func (c *converter) appendEpoch(v *vec.Vector, number []byte) error {
 	if !ok || micros < minEpochMicros || micros > maxEpochMicros {
 		return fmt.Errorf("timestamp out of range: %.40s; check timestamp_unit", number)
 	}
-	c.appendMicros(v, micros)
+	v.Ints = append(v.Ints, c.fit(micros))
 	return nil
 }
 

@@ -94,6 +94,7 @@ type csvDecoder struct {
 	width     int    // the fields in a record; 0 while the header is awaited
 	sources   []int  // for each converter its field, or unused
 	unrelated bool   // the header names no declared column
+	spaced    bool   // the header has a space after each delimiter, so that is no data
 }
 
 var (
@@ -221,6 +222,10 @@ func (d *csvDecoder) bindHeader(header []byte) error {
 			d.sources[place] = unused
 		}
 	}
+	d.spaced = !slices.ContainsFunc(d.splitter.fields[1:], func(f field) bool {
+		_, quality := d.schema.find(f.text)
+		return byteAt(f.text, 0) != ' ' || quality != noMatch
+	})
 	d.heading = append([]byte{d.splitter.delimiter}, header...)
 	d.width, d.unrelated = len(d.splitter.fields), d.namedColumns() == 0
 	return nil
@@ -228,6 +233,11 @@ func (d *csvDecoder) bindHeader(header []byte) error {
 
 func (d *csvDecoder) appendFields(cols []*vec.Vector) error {
 	fields := d.splitter.fields
+	for i := 1; d.spaced && i < len(fields); i++ {
+		if f := &fields[i]; !f.literal {
+			f.text = bytes.TrimPrefix(f.text, []byte(" "))
+		}
+	}
 	for len(fields) > d.width && len(fields[len(fields)-1].text) == 0 {
 		fields = fields[:len(fields)-1]
 	}

@@ -22,6 +22,8 @@ func TestDecodeCSV(t *testing.T) {
 		{"quoted newline", "a int4, _b text", nil, "a,b\n1,\"x\n2,y\"\n3,z\n", []string{"(1)", "(3)"}},
 		{"unclosed quote", two, nil, "a,b\n1,\"x\n2,y\n3,\"z\"\n4,\"w\n5,v\n", []string{"!quote", "(2,y)", "(3,z)", "!unterminated", "(5,v)"}},
 		{"field counts", two, nil, "a,b\n1\n2,x,y\n3,x,,\nx,x\n", []string{"!found 1", "!found 3", "(3,x)", `!column "a"`}},
+		{"spaces after delimiters", two, nil, "a, b\n1, x \n2, \n", []string{`(1,"x ")`, "(2,)"}},
+		{"whole numbers with a point", two, nil, "a,b\n3.0,x\n3.000,x\n", []string{"(3,x)", "!3.000"}},
 		{"semicolons", two, nil, "a;b\n1;x,y\n", []string{`(1,"x,y")`}},
 		{"carriage returns", two, nil, "a,b\r1,x\r2,\"y\r3,z\r", []string{"(1,x)", "!unterminated", "(3,z)"}},
 		{"title", two, nil, "Sales,\n\na,b\n1,x\n", []string{"!not the header", "(1,x)"}},

@@ -28,7 +28,10 @@ type jsonDecoder struct {
 	places     []int
 	framing    framing
 	values     jsonValues
-	shape      shape
+
+	shape       shape
+	window      window // on the data of the current Decode
+	windowStart int
 
 	members []Extent // the values of the current line
 	chosen  []choice // for each converter
@@ -49,6 +52,7 @@ func (d *jsonDecoder) Decode(data []byte, last bool, out *Decoded) (used int, er
 	if used, err = d.framing.seek(data, last); d.framing != atRecord {
 		return used, err
 	}
+	d.window.text, d.windowStart = nil, 0
 	for {
 		if used = d.decodeShaped(data, used, out); used == len(data) || out.full(used) {
 			return used, nil

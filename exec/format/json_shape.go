@@ -53,46 +53,56 @@ func (s *shape) keep(literal []byte) []byte {
 	return s.text[len(s.text)-len(literal):]
 }
 
+// windowReserve is the least that a window holds beyond the start of a line. A
+// longer line may cross its end, and is then left to the general path.
+const windowReserve = 2 << 10
+
 // decodeShaped reads lines from start on for as long as they fit the shape, and
 // returns where it has stopped.
 func (d *jsonDecoder) decodeShaped(data []byte, start int, out *Decoded) int {
 	if len(d.shape.holes) == 0 {
 		return start
 	}
-	cols := out.Rows.Cols
 	for !out.full(start) {
-		end := d.fillHoles(data, start, cols)
-		for _, c := range d.shape.closing {
-			if byteAt(data, end) != c {
-				end = failed
-				break
-			}
-			end++
+		if covered := d.windowStart + len(d.window.text); covered < min(start+windowReserve, len(data)) || start >= covered {
+			d.windowStart = start
+			d.window.cover(data[start:])
 		}
-		feed := end
-		if byteAt(data, feed) == '\r' {
-			feed++
-		}
-		if byteAt(data, feed) != '\n' || feed-start > MaxRecordBytes {
+		end, next := d.shape.close(d.window.text, d.fillHoles(start-d.windowStart, out.Rows.Cols))
+		if next == failed {
 			out.Rows.Truncate(out.Rows.Len())
 			break
 		}
 		for _, place := range d.shape.missing {
-			cols[place].AppendNull()
+			out.Rows.Cols[place].AppendNull()
 		}
-		if data[feed-1] == '\r' {
-			end = feed - 1
-		}
-		out.accept(start, end)
-		start = feed + 1
+		out.accept(start, d.windowStart+end)
+		start = d.windowStart + next
 	}
 	return start
 }
 
-// fillHoles appends the values of the line at data[i:], and returns where the
-// last one ends, or failed.
-func (d *jsonDecoder) fillHoles(data []byte, i int, cols []*vec.Vector) int {
-	holes := d.shape.holes
+// close matches the end of a line at data[i:], and answers as lineAt does.
+func (s *shape) close(data []byte, i int) (end, next int) {
+	for _, c := range s.closing {
+		if byteAt(data, i) != c {
+			return 0, failed
+		}
+		i++
+	}
+	switch {
+	case byteAt(data, i) == '\n' && data[i-1] != '\r':
+		return i, i + 1
+	case byteAt(data, i) == '\r' && byteAt(data, i+1) == '\n':
+		return i, i + 2
+	}
+	return 0, failed
+}
+
+// fillHoles appends the values of the line at i in the window, and returns where
+// the last one ends, or failed.
+func (d *jsonDecoder) fillHoles(i int, cols []*vec.Vector) int {
+	data, holes := d.window.text, d.shape.holes
 	for k := range holes {
 		h := &holes[k]
 		if len(h.literal) <= 16 && i+16 <= len(data) {
@@ -107,7 +117,7 @@ func (d *jsonDecoder) fillHoles(data []byte, i int, cols []*vec.Vector) int {
 		i += len(h.literal)
 
 		if byteAt(data, i) == '"' {
-			if end := skipPlain(data, i+1); byteAt(data, end) == '"' {
+			if end := d.window.skipPlain(i + 1); byteAt(data, end) == '"' {
 				switch {
 				case h.converter == nil:
 					i = end + 1
@@ -128,7 +138,8 @@ func (d *jsonDecoder) fillHoles(data []byte, i int, cols []*vec.Vector) int {
 				continue
 			case h.class == integerClass && max(n, -n) <= h.converter.limit:
 				v := cols[h.place]
-				v.Ints, i = append(v.Ints, n), end
+				v.Ints = append(v.Ints, n)
+				i = end
 				continue
 			}
 		}

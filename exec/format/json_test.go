@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"freshet/sql/option"
 	"freshet/sql/vec"
@@ -117,22 +117,37 @@ func FuzzJSON(f *testing.F) {
 }
 
 func TestSkipPlain(t *testing.T) {
-	for size := range 140 {
-		for b := range 256 {
-			data := bytes.Repeat([]byte("!#]\x7f "), 30)[:size+size*b%7]
-			want := len(data)
-			if size < len(data) {
-				if data[size] = byte(b); b < ' ' || b >= utf8.RuneSelf || b == '"' || b == '\\' {
-					want = size
-				}
+	random := rand.New(rand.NewPCG(5, 5))
+	var w window
+	for _, size := range []int{0, 1, 63, 64, 65, 1000, windowBytes - 1, windowBytes} {
+		data := bytes.Repeat([]byte("!#]\x7f "), size)[:size]
+		for range size / 8 {
+			data[random.IntN(1+random.IntN(size))] = byte(random.IntN(256))
+		}
+		w.cover(data)
+		portable := make([]uint64, size/64)
+		if markBlocksPortably(portable, data); !slices.Equal(portable, w.marks[:size/64]) {
+			t.Errorf("size %d: the portable marks differ", size)
+		}
+		for i, want := size, size; i >= 0; i-- {
+			if i < size && !isPlain(data[i]) {
+				want = i
 			}
-			long := append(bytes.Clone(data), "\""+strings.Repeat(" ", 70)...)
-			from := min(size, b%3)
-			if skipPlain(data, from) != want || skipPlain(long, from) != want || skipPlainWords(long, from) != want {
-				t.Fatalf("%q from %d: want %d", data, from, want)
+			if skipPlain(data, i) != want || w.skipPlain(i) != want {
+				t.Fatalf("size %d, from %d: got %d and %d, want %d", size, i, skipPlain(data, i), w.skipPlain(i), want)
 			}
 		}
 	}
+}
+
+func TestJSONLinesAcrossWindows(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	var text, want []string
+	for i := range 300 {
+		text = append(text, `{"b":"`+strings.Repeat("x", random.IntN(1<<random.IntN(16)))+`","a":`+strconv.Itoa(i*1001)+`}`)
+		want = append(want, "("+strconv.Itoa(i*1001)+")")
+	}
+	checkDecodeCases(t, "json", []decodeCase{{"long lines", "a int4", nil, asLines(text...), want}})
 }
 
 func TestNumbersAgainstBigRationals(t *testing.T) {
