@@ -107,6 +107,10 @@ func (c clause) aggregateArgument(e *ast.Call, a aggregate) (arg *expr.Expr, res
 		return nil, result, undefinedFunction(e, args)
 	}
 	input, result, ok := a.signature(args[0].Type)
+	if !ok && isUnknown(args[0].Type) {
+		return nil, result, sql.Errorf(sql.AmbiguousFunction, e.Pos, "function %s(unknown) is not unique", e.Name).
+			WithHint("Could not choose a best candidate function. You might need to add explicit type casts.")
+	}
 	if !ok {
 		return nil, result, undefinedFunction(e, args)
 	}

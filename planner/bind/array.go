@@ -2,6 +2,7 @@ package bind
 
 import (
 	"math"
+	"slices"
 
 	"freshet/sql"
 	"freshet/sql/ast"
@@ -51,13 +52,27 @@ func (c clause) subscript(e *ast.Subscript) (*expr.Expr, error) {
 		return nil, err
 	}
 	if arg.Type.Is(types.JSONB) {
-		key, err := c.typed(e.Index)
-		if err != nil {
-			return nil, err
-		}
-		return c.b.apply("->", e.Pos, arg, key)
+		return c.jsonbSubscript(arg, e)
 	}
 	return c.index("subscript", arg, e.Pos, e.Index)
+}
+
+// jsonbSubscript follows a path of one step. Unlike ->, that takes a number as a
+// key and text as an index, whichever the value calls for.
+func (c clause) jsonbSubscript(value *expr.Expr, e *ast.Subscript) (*expr.Expr, error) {
+	step, err := c.typed(e.Index)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc([]types.ID{types.Int2, types.Int4, types.Text, types.Varchar, types.Char}, step.Type.Is) {
+		return nil, sql.Errorf(sql.DatatypeMismatch, ast.Start(e.Index), "subscript type %s is not supported", step.Type).
+			WithHint("jsonb subscript must be coercible to either integer or text.")
+	}
+	path, err := c.b.arrayOf([]*expr.Expr{step}, types.Of(types.Text), fn.Explicit, e.Pos)
+	if err != nil {
+		return nil, err
+	}
+	return c.b.apply("#>", e.Pos, value, path)
 }
 
 func (c clause) slice(e *ast.Slice) (*expr.Expr, error) {

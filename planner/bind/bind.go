@@ -14,6 +14,7 @@ import (
 	"freshet/sql/expr"
 	"freshet/sql/fn"
 	"freshet/sql/types"
+	"freshet/sql/vec"
 )
 
 // The limits of one statement.
@@ -59,6 +60,8 @@ type Binder struct {
 
 	// positions says where column references and untyped literals were written.
 	positions map[*expr.Expr]sql.Pos
+
+	literalValue vec.Vector // reused by storedLiteral
 
 	expansions, expressions, repeatedNodes, volatileCalls int
 }

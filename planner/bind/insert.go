@@ -12,7 +12,6 @@ import (
 	"freshet/sql/fn"
 	"freshet/sql/form"
 	"freshet/sql/types"
-	"freshet/sql/vec"
 )
 
 // Insert binds INSERT.
@@ -118,7 +117,9 @@ func (b *Binder) storedLiteral(e *ast.Literal, t types.Type) *expr.Expr {
 	default:
 		return nil
 	}
-	v := vec.New(t)
+	v := &b.literalValue
+	v.Type = t
+	v.Reset()
 	if form.ParseText(v, []byte(e.Text), b.env.Zone) != nil {
 		return nil
 	}
