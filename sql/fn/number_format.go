@@ -154,7 +154,7 @@ func newNumberFormatter() Kernel {
 // appendRoundedFloat shows no more places than the type is sure of.
 func appendRoundedFloat(dst []byte, f float64, id types.ID, places int) ([]byte, int) {
 	if f-f != 0 {
-		return types.AppendFloat(dst, f, id), places
+		return types.AppendFloat(dst, f, id), min(places, max(0, types.FloatDigits(id)-len("Infinity")))
 	}
 	whole := len(strconv.AppendFloat(dst, math.Abs(f), 'f', 0, 64)) - len(dst)
 	places = max(0, min(places, types.FloatDigits(id)-whole))
@@ -166,13 +166,15 @@ type numberWriter struct {
 	*numberPattern
 	whole, fraction []byte
 	negative        bool
+	showPoint       bool
+	places          int // after the point
 	first, end      int // the places that show a digit
 }
 
 func (p *numberPattern) write(dst, number []byte, places int) []byte {
 	w := p.layOut(number, places)
 	opening, closing := w.signs()
-	place, cells := 0, p.before+places+int(truth(p.point && (places > 0 || p.after == 0)))
+	place, cells := 0, p.before+w.places+int(truth(w.showPoint))
 	for _, item := range p.items {
 		switch item.keyword {
 		case "9", "0", ".":
@@ -199,11 +201,16 @@ func (p *numberPattern) write(dst, number []byte, places int) []byte {
 }
 
 func (p *numberPattern) layOut(number []byte, places int) numberWriter {
-	w := numberWriter{numberPattern: p, end: p.before + places}
+	w := numberWriter{numberPattern: p, places: places, end: p.before + places}
 	number, w.negative = bytes.CutPrefix(number, []byte("-"))
 	w.whole, w.fraction, _ = bytes.Cut(number, []byte("."))
+	w.showPoint = places > 0 && w.whole[0] != 'N'
 	if len(w.whole) > p.before && (p.before > 0 || w.whole[0] != '0') || w.whole[0] == 'I' {
 		w.whole, w.fraction = bytes.Repeat([]byte("#"), p.before), bytes.Repeat([]byte("#"), places)
+		w.showPoint = p.point
+	}
+	if string(w.whole) == "NaN" {
+		w.places, w.end = 0, p.before
 	}
 	if p.fill {
 		w.end = min(w.end, max(p.before+len(bytes.TrimRight(w.fraction, "0")), p.lastZero))
@@ -285,7 +292,11 @@ func newNumberScanner() Kernel {
 			return types.Decimal{}, cmp.Or(err, errNull)
 		}
 		digits = p.scan(append(digits[:0], ' '), text)
-		return types.ParseDecimal(digits)
+		d, err := types.ParseDecimal(digits)
+		if err != nil {
+			return d, err
+		}
+		return d.Fit(types.Type{ID: types.Numeric, Sized: true, Precision: int32(p.before) + d.Scale, Scale: int16(d.Scale)})
 	})
 }
 
@@ -318,13 +329,15 @@ func (p *numberPattern) scan(number, text []byte) []byte {
 				skip(" ")
 			}
 		case item.keyword == "" || item.keyword == "L" || item.keyword == "PR":
-			if strings.IndexByte("0123456789.,+-", text[0]) < 0 {
+			if item.keyword == "" || strings.IndexByte("0123456789.,+-", text[0]) < 0 {
 				text = text[types.CharOffset(text, 1):]
 			}
 		case text[0] == '.' && p.point && point < 0:
 			number, point, text = append(number, '.'), len(number), text[1:]
 		case text[0]-'0' <= 9 && (point < 0 || len(number)-point <= p.after):
-			number, text = append(number, text[0]), text[1:]
+			if number, text = append(number, text[0]), text[1:]; p.sign != "" && p.sign != "PR" {
+				skip("+-")
+			}
 		default:
 			text = text[1:]
 		}

@@ -27,6 +27,9 @@ func init() {
 		def("replace", sig{tText, tText, tText, tText}, build3(replaceText)).doc("Replaces each occurrence of a substring."),
 		def("translate", sig{tText, tText, tText, tText}, build3(translate)).doc("Replaces or drops each character of a set."),
 		def("split_part", sig{tText, tText, tInt4, tText}, build3(splitPart)).doc("Returns the nth field, from the end if n is negative."),
+		def("string_to_array", sig{tText, tText, tTextArray}, splitToArray).seesNulls().
+			doc("Splits at a separator, or into characters if it is NULL; fields equal to a third argument become NULL."),
+		def("string_to_array", sig{tText, tText, tText, tTextArray}, splitToArray).seesNulls(),
 		def("strpos", sig{tText, tText, tInt4}, map2(textUnits.position)).total().doc("Returns the place of a substring, or 0."),
 		def("ascii", sig{tText, tInt4}, map1(firstCodePoint)).total().doc("Returns the code point of the first character."),
 		def("chr", sig{tInt4, tText}, build1(appendCodePoint)).doc("Returns the character with a code point."),
@@ -257,6 +260,33 @@ func splitPart(dst, s, separator []byte, n int64) ([]byte, error) {
 		}
 	}
 	return dst, nil
+}
+
+func splitToArray(c *Call) {
+	buildRowsWithNulls(c, func(dst []byte, i int) ([]byte, error) {
+		if c.Args[0].IsNull(i) {
+			return nil, errNull
+		}
+		s, separator := c.Args[0].Bytes(i), c.Args[1].Bytes(i)
+		for more := len(s) > 0; more; {
+			field := s
+			switch {
+			case c.Args[1].IsNull(i):
+				size := types.CharOffset(s, 1)
+				field, s, more = s[:size], s[size:], size < len(s)
+			case len(separator) == 0:
+				more = false
+			default:
+				field, s, more = bytes.Cut(s, separator)
+			}
+			if len(c.Args) > 2 && !c.Args[2].IsNull(i) && bytes.Equal(field, c.Args[2].Bytes(i)) {
+				dst = append(dst, 0)
+			} else {
+				dst = appendTextElement(dst, field)
+			}
+		}
+		return dst, nil
+	})
 }
 
 func firstCodePoint(s []byte) int64 {

@@ -48,12 +48,11 @@ func concatAsText(c *Call) {
 
 func concatenate(separated bool) Kernel {
 	return func(c *Call) {
-		for i := range c.Rows {
-			dst, parts, separator, first := c.Out.Data, c.Args, []byte(nil), true
+		buildRowsWithNulls(c, func(dst []byte, i int) ([]byte, error) {
+			parts, separator, first := c.Args, []byte(nil), true
 			if separated {
 				if parts[0].IsNull(i) {
-					c.endValue(i, nil, errNull)
-					continue
+					return nil, errNull
 				}
 				parts, separator = parts[1:], parts[0].Bytes(i)
 			}
@@ -66,8 +65,8 @@ func concatenate(separated bool) Kernel {
 				}
 				dst, first = form.AppendText(dst, v, i, c.Env.Zone), false
 			}
-			c.endValue(i, dst, nil)
-		}
+			return dst, nil
+		})
 	}
 }
 
@@ -90,14 +89,13 @@ func appendLiteral(dst, text []byte) []byte {
 
 func quoteRows(c *Call) {
 	var text []byte
-	for i := range c.Rows {
+	buildRowsWithNulls(c, func(dst []byte, i int) ([]byte, error) {
 		if c.Args[0].IsNull(i) {
-			c.endValue(i, append(c.Out.Data, "NULL"...), nil)
-			continue
+			return append(dst, "NULL"...), nil
 		}
 		text = c.appendAsText(text[:0], c.Args[0], i)
-		c.endValue(i, appendLiteral(c.Out.Data, text), nil)
-	}
+		return appendLiteral(dst, text), nil
+	})
 }
 
 var (
@@ -109,15 +107,13 @@ var (
 
 func formatRows(c *Call) {
 	f := templateFiller{Call: c}
-	for i := range c.Rows {
+	buildRowsWithNulls(c, func(dst []byte, i int) ([]byte, error) {
 		if c.Args[0].IsNull(i) {
-			c.endValue(i, nil, errNull)
-			continue
+			return nil, errNull
 		}
 		f.row, f.rest, f.last = i, c.Args[0].Bytes(i), 0
-		data, err := f.fill(c.Out.Data)
-		c.endValue(i, data, err)
-	}
+		return f.fill(dst)
+	})
 }
 
 // templateFiller runs format() on one row.

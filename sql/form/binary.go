@@ -9,15 +9,11 @@ import (
 	"freshet/sql/vec"
 )
 
-// On the wire, dates and timestamps count from 2000-01-01 and lie in these
-// half-open ranges, apart from the extreme integers, which are the infinities.
+// On the wire, dates and timestamps count from 2000-01-01, and the extreme
+// integers are the infinities.
 const (
-	epochDays    = 10957
-	microsPerDay = 86400_000_000
-	epochMicros  = epochDays * microsPerDay
-
-	firstDay = -2451545
-	endDay   = 2145031949
+	epochDays   = 10957
+	epochMicros = epochDays * types.MicrosPerDay
 
 	jsonbVersion = 1
 )
@@ -52,7 +48,7 @@ func AppendBinary(dst []byte, v *vec.Vector, i int) []byte {
 }
 
 func toWire(n int64, id types.ID) int64 {
-	infinite := n == math.MinInt64 || n == math.MaxInt64
+	infinite := !types.IsFinite(n)
 	switch {
 	case id == types.Date && infinite:
 		return n >> 32
@@ -69,15 +65,15 @@ func fromWire(n int64, id types.ID) (_ int64, inRange bool) {
 	case types.Bool:
 		return min(n&0xff, 1), true
 	case types.Time:
-		return n, n >= 0 && n <= microsPerDay
+		return n, n >= 0 && n <= types.MicrosPerDay
 	case types.Date:
 		if n == math.MinInt32 || n == math.MaxInt32 {
 			return n>>63 ^ math.MaxInt64, true
 		}
-		return n + epochDays, n >= firstDay && n < endDay
+		return n + epochDays, types.ValidDate(n + epochDays)
 	case types.Timestamp, types.TimestampTZ:
-		if n != math.MinInt64 && n != math.MaxInt64 {
-			return n + epochMicros, n >= firstDay*microsPerDay && n < math.MaxInt64-epochMicros
+		if types.IsFinite(n) {
+			return n + epochMicros, types.ValidTimestamp(n + epochMicros)
 		}
 	}
 	return n, true

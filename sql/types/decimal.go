@@ -192,7 +192,17 @@ func scaleSmall(n int64, by int32) (int64, bool) {
 
 // exponent returns the number of digits before the point, or minus the number
 // of zeros after it.
-func (d Decimal) exponent() int32 { return d.magnitude().digits() - d.Scale }
+func (d Decimal) exponent() int32 {
+	if !d.IsSmall() {
+		return d.magnitude().digits() - d.Scale
+	}
+	m := absSmall(int64(d.Lo))
+	n := leastDigits(bits.Len64(m))
+	if m >= tens[n][0] {
+		n++
+	}
+	return n - d.Scale
+}
 
 // at returns the magnitude at another scale, truncated. It must fit a wide.
 func (d Decimal) at(scale int32) wide {
@@ -301,6 +311,9 @@ func (d Decimal) Div(e Decimal) (Decimal, error) {
 	if d.isZero() {
 		return Decimal{Scale: scale}, nil
 	}
+	if q, ok := divSmall(d, e, scale); ok {
+		return q, nil
+	}
 	divisor := e.magnitude()
 	for scale = min(scale, MaxDigits-d.exponent()+e.exponent()); scale >= 0; scale-- {
 		quotient := d.at(scale + e.Scale).divRounded(divisor)
@@ -311,6 +324,30 @@ func (d Decimal) Div(e Decimal) (Decimal, error) {
 	return Decimal{}, ErrDecimalOverflow
 }
 
+// divSmall divides 64-bit coefficients, if 128 bits are enough to do it in.
+func divSmall(d, e Decimal, scale int32) (q Decimal, ok bool) {
+	shift := scale + e.Scale - d.Scale
+	if !d.IsSmall() || !e.IsSmall() {
+		return q, false
+	}
+	a, ok := scaleSmall(int64(d.Lo), max(0, shift-wordDigits))
+	if !ok {
+		return q, false
+	}
+	b := absSmall(int64(e.Lo))
+	hi, lo := bits.Mul64(absSmall(a), tens[min(shift, wordDigits)][0]) // below 10^38
+	lo, carry := bits.Add64(lo, b/2, 0)                                // rounds a half up
+	hi += carry
+	q.Lo, _ = bits.Div64(hi%b, lo, b)
+	q.Hi, q.Scale = int64(hi/b), scale
+	if d.Hi != e.Hi {
+		q = q.Neg()
+	}
+	return q, true
+}
+
+func absSmall(n int64) uint64 { return uint64(n ^ n>>63 - n>>63) }
+
 // leadingGroup returns the place and value of d's first digit in base 10000,
 // from which PostgreSQL derives result scales.
 func (d Decimal) leadingGroup() (weight int32, group uint64) {
@@ -318,6 +355,11 @@ func (d Decimal) leadingGroup() (weight int32, group uint64) {
 		return 0, 0
 	}
 	weight = (d.exponent() - 1) >> 2
+	if drop := d.Scale + 4*weight; d.IsSmall() && drop >= 0 {
+		return weight, absSmall(int64(d.Lo)) / tens[drop][0]
+	} else if d.IsSmall() {
+		return weight, absSmall(int64(d.Lo)) * tens[-drop][0]
+	}
 	return weight, d.at(-4 * weight)[0]
 }
 

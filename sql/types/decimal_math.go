@@ -153,6 +153,8 @@ func (d Decimal) Power(e Decimal) (Decimal, error) {
 		return d, ErrPowerOfZero
 	case d.Sign() < 0 && whole.Scale > 0:
 		return d, ErrComplexPower
+	case d == DecimalNegInf && e.Sign() > 0 && whole.Lo&1 == 1:
+		return d, nil // as a float, a large e would be even
 	case !d.IsFinite() || !e.IsFinite():
 		return ofClass(math.Pow(d.Float64(), e.Float64())), nil
 	}

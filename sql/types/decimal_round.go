@@ -22,6 +22,9 @@ func (d Decimal) rescale(scale int32, drop func(wide, int32) wide) (Decimal, err
 	case d.isZero():
 		return Decimal{Scale: max(scale, 0)}, nil
 	case scale > d.Scale:
+		if n, ok := scaleSmall(int64(d.Lo), scale-d.Scale); ok && d.IsSmall() {
+			return DecimalOf(n, scale), nil
+		}
 		scale = min(scale, MaxDigits-d.exponent())
 		return exact(d.at(scale), d.Hi < 0, scale)
 	case scale < 0:

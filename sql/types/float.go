@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"math/big"
 	"strconv"
 
 	"freshet/sql"
@@ -80,7 +81,28 @@ func AppendFloat(dst []byte, f float64, id ID) []byte {
 	case f == 0 || size >= RoundFloat(1e-4, id) && size < math.Pow10(FloatDigits(id)):
 		return strconv.AppendFloat(dst, f, 'f', -1, floatSize(id))
 	}
-	return strconv.AppendFloat(dst, f, 'e', -1, floatSize(id))
+	start := len(dst)
+	dst = strconv.AppendFloat(dst, f, 'e', -1, floatSize(id))
+	for digits := 1; isTie(dst[start:], f, id); digits++ {
+		if longer := strconv.AppendFloat(nil, f, 'e', digits, 64); len(longer) > len(dst)-start {
+			dst = append(dst[:start], longer...)
+		}
+	}
+	return dst
+}
+
+// isTie reports whether text lies halfway between f and a neighbour. Go prints
+// such text if it rounds to f, and PostgreSQL never does.
+func isTie(text []byte, f float64, id ID) bool {
+	mantissaBits := uint(53)
+	if id == Float4 {
+		mantissaBits = 24
+	}
+	if size := math.Abs(f); size < float64(int64(1)<<mantissaBits) || size > 1e42 {
+		return false // a tie has more digits than any shortest text
+	}
+	n, _, _ := big.ParseFloat(string(text), 10, 256, big.ToZero)
+	return n.MinPrec() == mantissaBits+1
 }
 
 // RoundFloat returns f at the precision of a float type.

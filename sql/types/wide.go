@@ -43,12 +43,16 @@ func (a wide) digits() int32 {
 	for top > 0 && a[top] == 0 {
 		top--
 	}
-	n := int32(64*top+bits.Len64(a[top])) * 1233 >> 12 // 1233/4096 is just under log10(2)
+	n := leastDigits(64*top + bits.Len64(a[top]))
 	for n <= wideDigits && a.compare(tens[n]) >= 0 {
 		n++
 	}
 	return n
 }
+
+// leastDigits returns the digits of a number of n bits, or one less: 1233/4096
+// is just under log10(2).
+func leastDigits(n int) int32 { return int32(n) * 1233 >> 12 }
 
 func (a wide) add(b wide) wide {
 	var carry uint64
