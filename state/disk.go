@@ -101,7 +101,6 @@ func (d *disk) pebbleOptions(cacheBytes int64) *pebble.Options {
 		DisableWAL:         true,
 		MemTableSize:       256 << 10, // it stays empty
 		CacheSize:          max(cacheBytes, minBlockCacheBytes),
-		LBaseMaxBytes:      256 << 20,
 		Logger:             pebbleLogger{d},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {

@@ -2,11 +2,14 @@ package state
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"freshet/state/durable"
 )
 
 // maxFileBytes caps the keys and values of one file, which keeps its filter far
@@ -23,6 +26,7 @@ type fileWriter struct {
 	bulk      bool // of the section being written
 	cut       bool // the next key starts a file
 	key       []byte
+	buffer    []byte // for bulk files
 
 	paths      []string
 	totalBytes int64
@@ -68,12 +72,17 @@ func (w *fileWriter) startFile() error {
 	}
 	w.paths = append(w.paths, path)
 	options := d.options.MakeWriterOptions(0, d.db.TableFormat())
-	if w.bulk { // a log is only ever scanned, and compressing it would halve the rate of intake
+	if w.bulk { // a log is only ever scanned, and arrives too fast to compress
 		options.FilterPolicy, options.Compression = nil, sstable.NoCompression
+		if w.buffer == nil {
+			w.buffer = durable.NewBuffer(bulkBufferBytes)
+		}
+		w.table = sstable.NewWriter(&bulkFile{file: durable.NewBlockFile(file), buffer: w.buffer}, options)
+	} else {
+		// Writing back as it goes keeps the last sync from stalling the journal's.
+		file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20})
+		w.table = sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	}
-	// Writing back as it goes keeps the last sync from stalling the journal's.
-	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20})
-	w.table = sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	w.fileBytes, w.cut = 0, false
 	return nil
 }
@@ -114,3 +123,38 @@ func (w *fileWriter) discard() {
 		_ = w.disk.fs.Remove(path)
 	}
 }
+
+const bulkBufferBytes = 8 << 20
+
+// bulkFile writes an sstable past the page cache, since few logs are read back.
+type bulkFile struct {
+	file   *durable.BlockFile
+	buffer []byte
+	offset int64
+}
+
+func (f *bulkFile) Write(b []byte) error {
+	for len(b) > 0 {
+		n := min(len(b), cap(f.buffer)-len(f.buffer))
+		if f.buffer, b = append(f.buffer, b[:n]...), b[n:]; len(f.buffer) == cap(f.buffer) {
+			if err := f.flush(len(f.buffer)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// flush writes the first n bytes of the buffer.
+func (f *bulkFile) flush(n int) error {
+	_, err := f.file.WriteAt(f.buffer[:n], f.offset)
+	f.buffer, f.offset = append(f.buffer[:0], f.buffer[n:]...), f.offset+int64(n)
+	return err
+}
+
+func (f *bulkFile) Finish() error {
+	wholeBlocks := len(f.buffer) / durable.BlockBytes * durable.BlockBytes
+	return errors.Join(f.flush(wholeBlocks), f.flush(len(f.buffer)), f.file.Sync(), f.file.Close())
+}
+
+func (f *bulkFile) Abort() { _ = f.file.Close() }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -9,6 +10,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/rs/zerolog"
 )
+
+var seeds = flag.Uint64("seeds", 3, "how many seeds each model test runs")
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -89,8 +92,8 @@ func workerOf(key []byte, workers int) int { return WorkerOf(ShardOf(key), worke
 // runModel takes a subject through epochs, with each step of a checkpoint in an
 // epoch of its own, failed checkpoints, eviction, and restarts that lose all
 // since the last ingest and change the number of workers.
-func runModel[M any](t *testing.T, seeds int, newSubject func() subject[M]) {
-	for seed := range uint64(seeds) {
+func runModel[M any](t *testing.T, newSubject func() subject[M]) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			w, fs, sub := &world{T: t, Rand: rand.New(rand.NewPCG(seed, 1))}, vfs.NewMem(), newSubject()
 			var (

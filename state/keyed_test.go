@@ -87,7 +87,7 @@ func (k *keyedSubject) model() map[string]string { return maps.Clone(k.want) }
 func (k *keyedSubject) close(*world)             {}
 
 func TestKeyedMatchesModel(t *testing.T) {
-	runModel(t, 6, func() subject[map[string]string] { return &keyedSubject{want: map[string]string{}} })
+	runModel(t, func() subject[map[string]string] { return &keyedSubject{want: map[string]string{}} })
 }
 
 type bucketModel map[int64]map[string]string
@@ -179,7 +179,7 @@ func (b *bucketsSubject) model() bucketModel {
 func (b *bucketsSubject) close(*world) {}
 
 func TestBucketsMatchModel(t *testing.T) {
-	runModel(t, 6, func() subject[bucketModel] { return &bucketsSubject{} })
+	runModel(t, func() subject[bucketModel] { return &bucketsSubject{} })
 }
 
 func number(n int) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }

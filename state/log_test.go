@@ -87,7 +87,7 @@ func (l *logSubject) verify(w *world)    { checkLog(w, l.want, 0, l.log.Scan) }
 func (l *logSubject) model() []logRecord { return slices.Clone(l.want) }
 
 func TestLogMatchesModel(t *testing.T) {
-	runModel(t, 8, func() subject[[]logRecord] { return &logSubject{} })
+	runModel(t, func() subject[[]logRecord] { return &logSubject{} })
 }
 
 // appendChunks appends one epoch of 64 KiB records that compress about as well as columns do.
@@ -100,8 +100,10 @@ func appendChunks(log *Log, epoch uint64, chunks int) {
 }
 
 func TestLargeLogGoesStraightToTheBottomLevel(t *testing.T) {
-	const chunks = minBulkBytes / (64 << 10)
-	s := openStore(t, vfs.NewMem(), 1<<30)
+	const size = bulkBufferBytes + 1<<20
+	const chunks = size / (64 << 10)
+	t.Chdir(t.TempDir())
+	s := openStore(t, vfs.Default, 1<<30)
 	before, log, after := s.Keyed(TableID{1, 0}, whole), s.Log(TableID{1, 1}), s.Keyed(TableID{1, 2}, whole)
 	for epoch := range uint64(3) {
 		fill(before, 0, 10)
@@ -110,12 +112,12 @@ func TestLargeLogGoesStraightToTheBottomLevel(t *testing.T) {
 		log.Trim(epoch / 2)
 		takeCheckpoint(t, s)
 	}
-	if got := s.disk.db.Metrics().Levels[6].TableBytesIngested; got < 3*minBulkBytes {
-		t.Errorf("%d bytes were ingested into the bottom level, want at least %d", got, 3*minBulkBytes)
+	if got := s.disk.db.Metrics().Levels[6].TableBytesIngested; got < 3*size {
+		t.Errorf("%d bytes were ingested into the bottom level, want at least %d", got, 3*size)
 	}
 	records := 0
 	check(t, log.Scan(0, func(uint64, []byte) bool { records++; return true }))
-	if records != 2*chunks || log.Bytes() != 2*minBulkBytes {
+	if records != 2*chunks || log.Bytes() != 2*size {
 		t.Errorf("%d records of %d bytes remain", records, log.Bytes())
 	}
 	check(t, s.Close())

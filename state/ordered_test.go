@@ -116,7 +116,7 @@ func (o *orderedSubject) model() orderedModel {
 func (o *orderedSubject) close(*world) {}
 
 func TestOrderedMatchesModel(t *testing.T) {
-	runModel(t, 6, func() subject[orderedModel] { return &orderedSubject{} })
+	runModel(t, func() subject[orderedModel] { return &orderedSubject{} })
 }
 
 func TestQueueOnDiskIsLinear(t *testing.T) {

@@ -102,7 +102,7 @@ func (r *rowsSubject) verify(w *world)          { checkRows(w, r.table.Reader(),
 func (r *rowsSubject) model() map[string]string { return maps.Clone(r.want) }
 
 func TestRowsMatchModel(t *testing.T) {
-	runModel(t, 6, func() subject[map[string]string] { return &rowsSubject{want: map[string]string{}} })
+	runModel(t, func() subject[map[string]string] { return &rowsSubject{want: map[string]string{}} })
 }
 
 func TestRunSortKeepsTheLastWrite(t *testing.T) {

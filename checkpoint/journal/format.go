@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+
+	"freshet/state/durable"
 )
 
 const (
 	magic   = "FRESHJNL"
 	version = 1
 
-	blockBytes         = 4096
+	blockBytes         = durable.BlockBytes
 	segmentHeaderBytes = 28
 	batchHeaderBytes   = 32
 	sizeBytes          = 8 // also the alignment of a record

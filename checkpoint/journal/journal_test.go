@@ -93,7 +93,7 @@ var realFileSystems = map[string]vfs.FS{"direct": vfs.Default, "buffered": buffe
 
 func TestRecordsSurviveRestarts(t *testing.T) {
 	const fits = blockBytes - batchHeaderBytes - sizeBytes - 8
-	sizes := []int{0, 1, fits, fits + 1, 7, bufferBytes - 44, bufferBytes - 40, 2*bufferBytes + 13, 100, 30_000, 9}
+	sizes := []int{0, 1, fits, fits + 1, 7, minBufferBytes - 44, minBufferBytes - 40, 2*minBufferBytes + 13, 100, 30_000, 9}
 	for name, fs := range realFileSystems {
 		t.Run(name, func(t *testing.T) {
 			c := config(fs, t.TempDir())
@@ -127,6 +127,16 @@ func TestRecordsSurviveRestarts(t *testing.T) {
 			}
 			check(t, j.Close())
 		})
+	}
+}
+
+func TestRecordLargerThanTheBuffer(t *testing.T) {
+	c := config(vfs.Default, t.TempDir())
+	j, want := create(t, c), record(1, maxBufferBytes+5)
+	check(t, errors.Join(commit(j, want), j.Close()))
+	j, got, err := replay(c, 0)
+	if check(t, errors.Join(err, j.Close())); len(got) != 1 || !bytes.Equal(got[0], want) {
+		t.Error("the record has changed")
 	}
 }
 

@@ -90,7 +90,7 @@ func (j *Journal) resume(r *reader) {
 			Msg("cutting off an incomplete write at the end of the journal")
 	}
 	j.tail = &segment{
-		file: r.file, path: r.path, first: r.first, salt: r.salt, direct: setDirect(r.file, true),
+		file: durable.NewBlockFile(r.file), path: r.path, first: r.first, salt: r.salt,
 		offset: r.offset, committed: r.offset, allocated: r.offset, filled: r.size,
 	}
 	w := newWriter(j.config)
@@ -183,9 +183,9 @@ func (r *reader) readBatch() (records [][]byte, ok bool, err error) {
 
 // checkTail looks for a batch after the place where the good ones end.
 func (r *reader) checkTail() error {
-	buffer := make([]byte, min(bufferBytes, max(r.size-r.offset, 0)))
-	for start := r.offset; start < r.size; start += bufferBytes {
-		chunk := buffer[:min(bufferBytes, r.size-start)]
+	buffer := make([]byte, min(minBufferBytes, max(r.size-r.offset, 0)))
+	for start := r.offset; start < r.size; start += minBufferBytes {
+		chunk := buffer[:min(minBufferBytes, r.size-start)]
 		if err := r.readAt(chunk, start); err != nil {
 			return err
 		}

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"freshet/state/durable"
 )
 
 const (
@@ -26,7 +28,7 @@ const (
 
 // segment is a file that is open for appending.
 type segment struct {
-	file  vfs.File
+	file  *durable.BlockFile
 	path  string
 	first uint64
 	salt  uint32
@@ -37,7 +39,6 @@ type segment struct {
 	// These belong to the writer.
 	offset int64 // of the next batch
 	filled int64 // how far the file has been written, with batches or zeros
-	direct bool
 }
 
 func (c Config) segmentPath(first uint64) string {
@@ -73,10 +74,11 @@ func listSegments(c Config) ([]uint64, error) {
 // sync, so it is quick enough to call between epochs.
 func createSegment(c Config, first uint64, space int64) (*segment, error) {
 	s := &segment{path: c.segmentPath(first), first: first, salt: rand.Uint32(), committed: blockBytes}
-	var err error
-	if s.file, err = c.FS.Create(s.path+draftSuffix, vfs.WriteCategoryUnspecified); err != nil {
+	file, err := c.FS.Create(s.path+draftSuffix, vfs.WriteCategoryUnspecified)
+	if err != nil {
 		return nil, err
 	}
+	s.file = durable.NewBlockFile(file)
 	if err := s.allocate(c, blockBytes+space); err != nil {
 		return nil, errors.Join(err, s.file.Close(), c.FS.Remove(s.path+draftSuffix))
 	}
@@ -114,10 +116,6 @@ func (s *segment) allocateTo(c Config, end int64) error {
 // writeAt writes whole blocks from aligned memory.
 func (s *segment) writeAt(blocks []byte, offset int64) error {
 	_, err := s.file.WriteAt(blocks, offset)
-	if s.direct && errors.Is(err, syscall.EINVAL) { // the device wants larger blocks
-		s.direct = setDirect(s.file, false)
-		_, err = s.file.WriteAt(blocks, offset)
-	}
 	s.filled = max(s.filled, offset+int64(len(blocks)))
 	return err
 }

@@ -3,15 +3,18 @@ package journal
 import (
 	"fmt"
 	"hash/crc32"
-	"unsafe"
 
 	"freshet/state/durable"
 )
 
 const (
-	// bufferBytes is the size of one write. It is small enough to stay in the
-	// processor's cache between the copy and the checksum.
-	bufferBytes = 1 << 20
+	// The buffer grows with the batches, so that most take one write, and shrinks
+	// again with each new segment.
+	minBufferBytes = 1 << 20
+	maxBufferBytes = 32 << 20
+
+	// pieceBytes stay in the processor's cache between their copy and their checksum.
+	pieceBytes = 128 << 10
 
 	// zeroAheadBytes of zeros follow a small batch that extends the file. The next
 	// batches then overwrite blocks that exist, and their syncs need no metadata.
@@ -35,15 +38,12 @@ type writer struct {
 }
 
 func newWriter(c Config) *writer {
-	memory := make([]byte, bufferBytes+blockBytes)
-	skip := -uintptr(unsafe.Pointer(&memory[0])) % blockBytes
-	return &writer{config: c, buffer: memory[skip:][:0:bufferBytes]}
+	return &writer{config: c, buffer: durable.NewBuffer(minBufferBytes)}
 }
 
 // start turns a draft into a segment, and then ends the one before it.
 func (w *writer) start(s *segment) error {
 	fs := w.config.FS
-	s.direct = setDirect(s.file, true)
 	err := s.writeAt(append(appendSegmentHeader(w.buffer[:0], s.salt, s.first), zeros[segmentHeaderBytes:]...), 0)
 	if err == nil {
 		err = s.file.Sync()
@@ -58,6 +58,9 @@ func (w *writer) start(s *segment) error {
 		return fmt.Errorf("start journal segment %s: %w", s.path, err)
 	}
 	s.offset = blockBytes
+	if cap(w.buffer) > minBufferBytes {
+		w.buffer = durable.NewBuffer(minBufferBytes)
+	}
 	if w.segment == nil {
 		return nil
 	}
@@ -71,6 +74,10 @@ func (w *writer) commit(kind uint32, jobs []job) error {
 	for _, job := range jobs {
 		h.bodyBytes += uint64(bodyBytesFor(job.size))
 	}
+	size := batchBytesFor(int64(h.bodyBytes))
+	if int64(cap(w.buffer)) < min(size, maxBufferBytes) {
+		w.buffer = durable.NewBuffer(int(min(2*size, maxBufferBytes)))
+	}
 	w.buffer, w.offset = w.buffer[:batchHeaderBytes], s.offset
 	w.sum = h.put(w.buffer, s.salt, s.offset)
 	var number [sizeBytes]byte
@@ -83,9 +90,8 @@ func (w *writer) commit(kind uint32, jobs []job) error {
 	}
 	w.write(order.AppendUint32(number[:0], w.sum))
 
-	size := batchBytesFor(int64(h.bodyBytes))
 	padded := int(s.offset + size - w.offset)
-	if s.direct && len(jobs) > 0 && size <= smallBatchBytes && s.offset+size > s.filled {
+	if s.file.Direct() && len(jobs) > 0 && size <= smallBatchBytes && s.offset+size > s.filled {
 		padded += zeroAheadBytes
 	}
 	clear(w.buffer[len(w.buffer):padded])
@@ -107,7 +113,7 @@ func (w *writer) write(b []byte) {
 			w.flush()
 		}
 		start := len(w.buffer)
-		n := min(len(b), cap(w.buffer)-start)
+		n := min(len(b), cap(w.buffer)-start, pieceBytes)
 		w.buffer, b = append(w.buffer, b[:n]...), b[n:]
 		w.sum = crc32.Update(w.sum, castagnoli, w.buffer[start:])
 	}

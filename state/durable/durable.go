@@ -1,4 +1,5 @@
-// Package durable changes directories so that a power cut cannot undo it.
+// Package durable has the file operations that the store and the journal share:
+// directory changes that a power cut cannot undo, and direct writes.
 package durable
 
 import (

@@ -1,4 +1,4 @@
-package journal
+package durable
 
 import (
 	"github.com/cockroachdb/pebble/v2/vfs"

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package journal
+package durable
 
 import "github.com/cockroachdb/pebble/v2/vfs"
 
