@@ -3,7 +3,6 @@ package intake
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"time"
 
@@ -60,10 +59,26 @@ type pump struct {
 	barriers []barrier
 }
 
-// barrier is reached when each partition has been read to its offset, or to its end.
+// barrier is reached when each of its partitions has been read to the goal, or
+// to its end.
 type barrier struct {
-	ticket  uint64
-	offsets map[*partition]int64
+	ticket uint64
+	goals  []goal
+}
+
+type goal struct {
+	partition *partition
+	offset    int64
+}
+
+// reached forgets the goals that it finds met.
+func (b *barrier) reached() bool {
+	for ; len(b.goals) > 0; b.goals = b.goals[1:] {
+		if g := b.goals[0]; g.partition.phase == connector.Behind && g.partition.Offset < g.offset {
+			return false
+		}
+	}
+	return true
 }
 
 // failure is a run of failed tries. Its zero value is health.
@@ -217,10 +232,10 @@ func (p *pump) observe(state connector.Partition, now time.Time, slice *Slice) {
 }
 
 func (p *pump) raiseBarrier() {
-	b := barrier{ticket: p.ticket, offsets: map[*partition]int64{}}
+	b := barrier{ticket: p.ticket}
 	for _, part := range p.tracker.partitions {
 		if part.phase == connector.Behind {
-			b.offsets[part] = part.end
+			b.goals = append(b.goals, goal{part, part.end})
 		}
 	}
 	p.barriers = append(p.barriers[:min(len(p.barriers), maxBarriers-1)], b)
@@ -269,15 +284,8 @@ func (p *pump) endPiece(done piece) {
 func (p *pump) publish(slice *Slice) {
 	var moved bool
 	slice.Progress, moved = p.tracker.change()
-	for len(p.barriers) > 0 {
-		b := p.barriers[0]
-		maps.DeleteFunc(b.offsets, func(part *partition, offset int64) bool {
-			return part.phase != connector.Behind || part.Offset >= offset
-		})
-		if len(b.offsets) > 0 {
-			break
-		}
-		p.reached, p.barriers = b.ticket, p.barriers[1:]
+	for len(p.barriers) > 0 && p.barriers[0].reached() {
+		p.reached, p.barriers = p.barriers[0].ticket, p.barriers[1:]
 	}
 	if slice.Progress.Finished {
 		p.reached, p.finished = allTickets, true
