@@ -120,8 +120,12 @@ func (e *Engine) Subscribe(ctx context.Context, s *plan.Subscribe, c Call, idle 
 		version, newer := e.versions.acquire()
 		err := sub.follow(version)
 		version.Release()
-		if err == nil {
-			err = idle()
+		select {
+		case <-newer: // there is more already, so it is not idle
+		default:
+			if err == nil {
+				err = idle()
+			}
 		}
 		if err == nil {
 			err = e.waitFor(ctx, newer)
