@@ -31,7 +31,8 @@ type Join struct {
 	Band *Band `json:",omitzero"`
 
 	// Nearest makes an inner or left join an ASOF join: of the right rows that
-	// satisfy the Band, a left row takes only the nearest. The whole row breaks a tie.
+	// satisfy the Band, a left row takes only the nearest, and of several the least
+	// by the whole row. The Condition is then tested on that one pair.
 	Nearest bool `json:",omitzero"`
 
 	// Condition is the rest, over the left columns followed by the right ones.
@@ -48,5 +49,6 @@ type Band struct {
 	Op          string // <, <=, > or >=
 }
 
-// Tables returns the names of the state tables that j's operator uses.
+// Tables returns the names of the state tables that j's operator uses. What
+// they hold depends on all of j, and on which of its inputs are append-only.
 func (j *Join) Tables() []string { return []string{"left", "right"} }
