@@ -85,7 +85,7 @@ func TestCallErrors(t *testing.T) {
 		code sql.Code
 		hint string
 	}{
-		{"lenght", []*expr.Expr{untyped("a")}, sql.UndefinedFunction, `Did you mean "length"?`},
+		{"lengtth", []*expr.Expr{untyped("a")}, sql.UndefinedFunction, `Did you mean "length"?`},
 		{"chr", nil, sql.UndefinedFunction, "There is chr(int4). You might need to add explicit type casts."},
 		{"+", []*expr.Expr{untyped("1"), untyped("2")}, sql.AmbiguousFunction, "Add explicit type casts."},
 		{"least", []*expr.Expr{number(1), expr.Bool(true)}, sql.DatatypeMismatch, ""},

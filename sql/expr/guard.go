@@ -76,6 +76,10 @@ func (c *compiler) connective(t *term, s *scope) *node {
 	return s.add(vec.New(t.Type), func(n *node) {
 		n.values.Resize(s.size)
 		out := n.values.Ints
+		if len(terms) > 0 && !slices.ContainsFunc(terms, branch.needsCare) {
+			connectPlain(out, terms, t.Op)
+			return
+		}
 		for i := range out {
 			out[i] = decisive
 		}
@@ -91,6 +95,25 @@ func (c *compiler) connective(t *term, s *scope) *node {
 		n.errors = slices.DeleteFunc(n.errors, func(e fn.RowError) bool { return out[e.Row] == decisive })
 		n.settle()
 	})
+}
+
+// needsCare reports whether b lacks a plain value for some row of the scope.
+func (b branch) needsCare() bool { return b.own != nil || b.uniform || b.values.Nulls.Any() }
+
+func connectPlain(out []int64, terms []branch, op Op) {
+	copy(out, terms[0].values.Ints)
+	for _, term := range terms[1:] {
+		values := term.values.Ints[:len(out)]
+		if op == OpAnd {
+			for i, v := range values {
+				out[i] &= v
+			}
+		} else {
+			for i, v := range values {
+				out[i] |= v
+			}
+		}
+	}
 }
 
 // clearDecided takes back the NULLs of the rows that were decided after all.

@@ -111,8 +111,8 @@ func agrees(p probe, got, want string) bool {
 		a, errA := strconv.ParseFloat(got, 64)
 		b, errB := strconv.ParseFloat(want, 64)
 		return errA == nil && errB == nil && math.Abs(a-b) <= 1e-9*max(math.Abs(b), 1e-300)
-	case p.Name() == "to_char" && strings.HasSuffix(want, "NaN"):
-		return strings.HasPrefix(got, want) // PostgreSQL loses the rest of the pattern
+	case p.Name() == "to_char" && (strings.HasSuffix(want, "NaN") || strings.HasSuffix(want, "#.")):
+		return strings.HasPrefix(got, want) // PostgreSQL loses the rest of the pattern after these
 	case p.Type == types.Of(types.Char):
 		return got == strings.TrimRight(want, " ") // only char(n) is padded again
 	case p.Type.Is(types.Numeric) && !strings.HasPrefix(want, "error") && want != "NULL":

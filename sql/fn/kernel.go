@@ -13,7 +13,7 @@ import (
 // The helpers here turn a function of plain values into a strict kernel. They
 // never call it for a row with a NULL argument.
 //
-//	map1, map2, map3        func(a, ...) R                          cannot fail
+//	map1, map2              func(a, ...) R                          cannot fail
 //	try1, try2, try3        func(a, ...) (R, error)                 may fail
 //	build1, build2, build3  func(dst, a, ...) ([]byte, error)       appends a KindBytes result
 //	tryRows, buildRows      the same two by row number, for any other shape
@@ -159,10 +159,6 @@ func map2[A, B value, R fixed](f func(A, B) R) Kernel {
 			}
 		}
 	}
-}
-
-func map3[A, B, C value, R fixed](f func(A, B, C) R) Kernel {
-	return try3(func(x A, y B, z C) (R, error) { return f(x, y, z), nil })
 }
 
 func try1[A value, R fixed](f func(A) (R, error)) Kernel {
