@@ -137,9 +137,13 @@ func (l *loop) deliveries() (delivered []machine.Delivery) {
 
 // congested returns a sink whose backlog is over limit and that reads a
 // relation, or nil.
-func congested(v *machine.Version, id catalog.ID, limit int64) *machine.Relation {
+func (c *connectors) congested(v *machine.Version, id catalog.ID, limit int64) *machine.Relation {
 	for _, r := range v.Relations {
-		if r.Backlog() > limit && r.Failure == "" && r.Reads(id) {
+		if r.Backlog() <= limit || r.Failure != "" || !r.Reads(id) {
+			continue
+		}
+		// The backlog shrinks only with the epoch after a delivery.
+		if _, sinks := c.running(); sinks[r.ID] != nil && sinks[r.ID].Status().Delivered < r.End() {
 			return r
 		}
 	}
@@ -148,7 +152,7 @@ func congested(v *machine.Version, id catalog.ID, limit int64) *machine.Relation
 
 // paused reports whether a reader waits for a sink to catch up.
 func (e *Engine) paused(v *machine.Version, r *reader) bool {
-	return congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil
+	return e.connectors.congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil
 }
 
 func (l *loop) readiness() (most intake.Readiness) {

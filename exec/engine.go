@@ -36,7 +36,7 @@ type Config struct {
 	CheckpointInterval time.Duration
 	Log                zerolog.Logger
 
-	FS     vfs.FS           // of the data directory; nil means the real one
+	FS     vfs.FS           // of the data directory and of file sinks; nil means the real one
 	Now    func() time.Time // nil means the real clock
 	Limits Limits           // the zero value means DefaultLimits
 }
@@ -97,7 +97,7 @@ func Open(c Config) (*Engine, error) {
 		c.Limits = DefaultLimits
 	}
 	e := &Engine{
-		config: c, env: connector.Env{FilesDir: c.FilesDir, DataDir: c.DataDir, Now: c.Now},
+		config: c, env: connector.Env{FilesDir: c.FilesDir, DataDir: c.DataDir, Now: c.Now, FS: c.FS},
 		requests: make(chan *request, maxEpochRequests), wake: make(chan struct{}, 1),
 		stop: make(chan struct{}), stopped: make(chan struct{}), failed: make(chan struct{}),
 	}

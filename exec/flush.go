@@ -80,7 +80,7 @@ func (f *flush) sourcesAreRead() (bool, error) {
 			return false, errDiskFull()
 		}
 		// A paused source would keep the flush waiting without a word.
-		if sink := congested(version, r.owner, f.config.Limits.SinkBytes/4); sink != nil && sinks[sink.ID] != nil {
+		if sink := f.connectors.congested(version, r.owner, f.config.Limits.SinkBytes/4); sink != nil && sinks[sink.ID] != nil {
 			if _, err := f.hurry(sink, sinks[sink.ID]); err != nil {
 				return false, err
 			}

@@ -165,7 +165,7 @@ func (e *Engine) WriteAlone(ctx context.Context, w *plan.Write, c Call) (int64, 
 // commit adds a transaction to the epoch, unless a sink holds its tables back.
 func (d *draft) commit(writes edit.Set) ([]edit.Rejection, error) {
 	for id := range writes {
-		if sink := congested(d.base, id, d.loop.config.Limits.SinkBytes); sink != nil {
+		if sink := d.loop.connectors.congested(d.base, id, d.loop.config.Limits.SinkBytes); sink != nil {
 			return nil, sql.Errorf(sql.ConfigurationLimitExceeded, sql.NoPos, "sink %q is too far behind to take more changes", sink.DisplayName()).
 				WithHint("See freshet.sinks for the cause. Repair its target, or drop the sink.")
 		}

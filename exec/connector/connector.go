@@ -5,6 +5,8 @@ package connector
 import (
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"freshet/sql/vec"
 )
 
@@ -13,6 +15,7 @@ type Env struct {
 	FilesDir string // file connectors reach only below it,
 	DataDir  string // and never into this one
 	Now      func() time.Time
+	FS       vfs.FS // of what sinks write; nil means the real one
 }
 
 // Sink writes a changelog to one target, exactly once. It belongs to one

@@ -191,6 +191,6 @@ func duplicateKey(r *catalog.Relation, row []byte) *sql.Error {
 		names = append(names, r.Columns[c].Name)
 		texts = append(texts, string(form.AppendText(nil, values.Cols[c], 0, time.UTC)))
 	}
-	return sql.Errorf(sql.UniqueViolation, sql.NoPos, "duplicate key value violates unique constraint %q", r.Name+"_pkey").
+	return sql.Errorf(sql.UniqueViolation, sql.NoPos, "duplicate key value violates unique constraint %q", r.KeyName).
 		WithDetail("Key (%s)=(%s) already exists.", strings.Join(names, ", "), strings.Join(texts, ", "))
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -28,7 +29,7 @@ func NewSink(env connector.Env, r *catalog.Relation, token string) (connector.Si
 	var sink connector.Sink
 	switch name := strings.ToLower(r.Connector.Name); name {
 	case "file":
-		sink, err = filesink.New(env, vfs.Default, r, token, options, zone)
+		sink, err = filesink.New(env, cmp.Or(env.FS, vfs.Default), r, token, options, zone)
 	case "blackhole":
 		sink = blackhole.Sink{}
 		_, err = format.NewOutput(r, options, zone) // it takes what a real sink would
