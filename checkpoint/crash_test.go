@@ -123,9 +123,10 @@ func work(c Config, rng *rand.Rand, acked *atomic.Uint64) error {
 		if err == nil && rng.IntN(2) == 0 {
 			<-synced
 		}
-		if i%4 == 1 {
+		switch i % 4 {
+		case 1:
 			l.Begin()
-		} else if i%4 == 3 {
+		case 3:
 			l.Finish()
 		}
 	}

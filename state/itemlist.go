@@ -148,10 +148,11 @@ func (m *itemLists) step(leaves []leaf, p *position, backwards bool) *item {
 // insert adds an item at p, and returns it with its leaf.
 func (m *itemLists) insert(l *itemList, p position, name, value []byte) (*item, *leaf) {
 	f := &m.leaves(l)[p.leaf]
-	if f.size == maxLeafItems {
+	switch f.size {
+	case maxLeafItems:
 		p = m.split(l, p)
 		f = &m.leaves(l)[p.leaf]
-	} else if f.size == f.room {
+	case f.room:
 		m.move(f, max(1, 2*f.room))
 	}
 	f.size++

@@ -26,6 +26,9 @@ type Ordered struct {
 	filled     int   // heads with items
 	dirtyBytes int64
 
+	appended uint64 // calls of Append
+	warmed   int    // keeps Warm's reads from being compiled away
+
 	part   *part
 	prefix []byte
 }
