@@ -19,6 +19,7 @@ type joinSide struct {
 	sorted  bool       // a key's changes are consolidated, and so in order
 	tally   *joinTally // only if watched, and the Condition decides
 
+	encoder bag.Codec
 	changes []joinChange
 	names   []byte
 	byGroup []uint32 // numbers of changes
@@ -30,6 +31,7 @@ type joinSide struct {
 	decoded      []*vec.Vector // by input column
 	fromKey      []*vec.Vector // the leading key columns, some of them only to be skipped
 	fromPayload  []*vec.Vector
+	decoder      bag.Codec // into fromPayload
 	decodedRows  int
 	decodedBytes int
 }
@@ -59,20 +61,28 @@ func newJoinSide(in joinInput) *joinSide {
 	for _, column := range s.payload {
 		s.fromPayload = append(s.fromPayload, s.decoded[column])
 	}
+	s.decoder.Bind(s.fromPayload)
 	return s
 }
 
 // record notes the rows of in, but for the skipped ones, as changes to their groups.
 func (s *joinSide) record(in *vec.Batch, payload []*vec.Vector, groups []uint32, skipped vec.Bitmap) {
-	names, changes := s.names, slices.Grow(s.changes, len(groups))
+	s.encoder.Bind(payload)
+	size := 0
+	for _, v := range payload {
+		size += v.Size()
+	}
+	names, changes := withRoom(s.names, 2*size), withRoom(s.changes, len(groups))
 	for i, group := range groups {
 		if skipped.Has(i) || in.Weights[i] == 0 {
 			continue
 		}
 		start := len(names)
-		names = s.appendRank(names, in, i)
+		if s.band >= 0 {
+			names = s.appendRank(names, in, i)
+		}
 		rank := len(names) - start
-		names = vec.AppendRow(names, payload, i)
+		names = s.encoder.Append(names, i)
 		changes = append(changes, joinChange{start, in.Weights[i], uint32(len(names) - start), uint32(rank), group})
 	}
 	s.names, s.changes = names, changes
@@ -121,13 +131,34 @@ func (s *joinSide) take(group int) {
 	}
 }
 
-// forgetChanges keeps the memory only if it is about what a round takes, since
-// one huge epoch should not be paid for ever.
 func (s *joinSide) forgetChanges() {
-	s.changes, s.names = s.changes[:0], s.names[:0]
-	if cap(s.changes) > joinKeptRounds*joinRoundRows || cap(s.names) > joinKeptRounds*joinRoundBytes {
-		s.changes, s.names, s.byGroup, s.ends, s.delta, s.removed, s.added = nil, nil, nil, nil, nil, nil, nil
+	if oversized(s.changes) || oversized(s.names) {
+		s.delta, s.removed, s.added = nil, nil, nil // they point into names
 	}
+	s.changes, s.names, s.byGroup, s.ends = emptied(s.changes), emptied(s.names), emptied(s.byGroup), emptied(s.ends)
+}
+
+// oversized reports whether a buffer is large and was hardly used.
+func oversized[T any](buffer []T) bool {
+	return cap(buffer) > joinRoundRows && len(buffer) < cap(buffer)/64
+}
+
+// emptied keeps a buffer's memory unless it is oversized, so that one huge epoch
+// is not paid for ever.
+func emptied[T any](buffer []T) []T {
+	if oversized(buffer) {
+		return nil
+	}
+	return buffer[:0]
+}
+
+// withRoom doubles a buffer that lacks room for n more, where append would copy
+// a large one five times as often.
+func withRoom[T any](buffer []T, n int) []T {
+	if cap(buffer)-len(buffer) >= n {
+		return buffer
+	}
+	return slices.Grow(buffer, max(n, len(buffer)))
 }
 
 // decode appends a row to the decoded ones.
@@ -136,7 +167,7 @@ func (s *joinSide) decode(key []byte, r *bag.Row) {
 	for _, v := range s.fromKey {
 		rest = v.DecodeKey(rest)
 	}
-	vec.DecodeRow(s.fromPayload, r.Payload())
+	s.decoder.Decode(r.Payload())
 	s.decodedRows++
 	s.decodedBytes += len(key) + len(r.Name)
 }

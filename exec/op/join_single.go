@@ -157,7 +157,7 @@ func (j *viewJoin) settleTallies() error {
 			}
 		}
 		s.tally.rows.Reset()
-		s.tally.changes = s.tally.changes[:0]
+		s.tally.changes = emptied(s.tally.changes)
 	}
 	return nil
 }

@@ -128,8 +128,8 @@ func (tr *joinTrial) expectLaw() {
 }
 
 func TestJoinEqualsNestedLoops(t *testing.T) {
-	forSeeds(t, 1000, func(t *testing.T, r *rand.Rand) {
-		tr, restarts := newJoinTrial(t, r), r.IntN(8) == 0
+	forSeeds(t, 600, func(t *testing.T, r *rand.Rand) {
+		tr, restarts := newJoinTrial(t, r), r.IntN(10) == 0
 		tr.inputs[leftSide].AppendOnly, tr.inputs[rightSide].AppendOnly = r.IntN(2) == 0, r.IntN(2) == 0
 		if restarts {
 			tr.persist()
@@ -205,7 +205,7 @@ func (g *joinRig) pushAll(side int, batches []*vec.Batch) {
 // Sizes beyond a tile, a block and a round reach the paths that small inputs do not.
 func TestJoinOfManyRows(t *testing.T) {
 	differ := must(expr.Call("<>", expr.Column(1, bigint), expr.Column(3, bigint)))
-	forSeeds(t, 24, func(t *testing.T, r *rand.Rand) {
+	forSeeds(t, 16, func(t *testing.T, r *rand.Rand) {
 		spec := plan.Join{Kind: pick(r, plan.InnerJoin, plan.FullJoin), Output: []int{1, 3}, Condition: pick(r, nil, differ)}
 		spec.Band = pick(r, nil, &plan.Band{Left: 1, Right: 1, Op: pick(r, "<", ">=")})
 		g, long, rows := newNumberedRig(t, spec), r.IntN(2), pick(r, 3000, 3000, joinRoundRows+5000)

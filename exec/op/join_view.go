@@ -12,7 +12,7 @@ const (
 	joinRoundRows  = 16 * vec.BatchRows
 	joinRoundBytes = 1 << 20
 
-	joinKeptRounds = 16 // how many rounds' worth of buffers outlive an epoch
+	joinWarmKeys = 32 // how many keys wait for memory together
 )
 
 // viewJoin keeps a join current. It stores each side's rows under their keys
@@ -137,9 +137,11 @@ func (j *viewJoin) applyChanges() error {
 	if j.Node.Join.Nearest {
 		apply = j.applyNearest
 	}
-	start := 0
-	for group, end := range j.keyEnds {
-		j.key, start = j.keys[start:end], end
+	for group := range j.keyEnds {
+		if group%joinWarmKeys == 0 {
+			j.warm(group)
+		}
+		j.key = j.keyOf(group)
 		left.take(group)
 		right.take(group)
 		if len(left.delta)+len(right.delta) == 0 {
@@ -158,8 +160,27 @@ func (j *viewJoin) applyChanges() error {
 		s.forgetDecoded()
 	}
 	j.grouper.reset()
-	j.keys, j.keyEnds = j.keys[:0], j.keyEnds[:0]
+	j.keys, j.keyEnds = emptied(j.keys), emptied(j.keyEnds)
 	return err
+}
+
+func (j *viewJoin) keyOf(group int) []byte {
+	if group == 0 {
+		return j.keys[:j.keyEnds[0]]
+	}
+	return j.keys[j.keyEnds[group-1]:j.keyEnds[group]]
+}
+
+// warm tells the tables of the next few keys.
+func (j *viewJoin) warm(first int) {
+	var keys [joinWarmKeys][]byte
+	n := min(len(keys), len(j.keyEnds)-first)
+	for i := range n {
+		keys[i] = j.keyOf(first + i)
+	}
+	for _, s := range j.sides {
+		s.table.Warm(keys[:n])
+	}
 }
 
 // applyKey applies the changes of the key at hand.

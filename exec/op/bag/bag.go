@@ -5,7 +5,7 @@
 // A table has one of two forms, which its plan fixes for life:
 //
 //	counted  an item per distinct row: name -> weight, rank length, pairs
-//	packed   an item per block: greatest rank, number (8 bytes) -> rows
+//	packed   an item per block: greatest rank, serial number -> rows
 //
 // A row in a block is twice the length of its name, plus one if its weight
 // follows; then the length of its rank if the block has one; then its name. All
@@ -56,13 +56,16 @@ var errAbsent = errors.New("a row was retracted that is not there")
 
 // Table is one worker's part of a table.
 type Table struct {
-	items       *state.Ordered
-	packed      bool
-	name, value []byte
+	items  *state.Ordered
+	packed bool
+	value  []byte
 }
 
 // New returns the table whose rows lie in items.
 func New(items *state.Ordered, packed bool) *Table { return &Table{items: items, packed: packed} }
+
+// Warm says that some keys are about to be used.
+func (t *Table) Warm(keys [][]byte) { t.items.Warm(keys) }
 
 // Add applies changes to a key. Rows that have ranks must be in order.
 func (t *Table) Add(key []byte, rows []Row) error {
@@ -121,7 +124,7 @@ func (t *Table) Scan(key, from, to []byte, visit func(Row) error) error {
 	err := t.items.Ascend(key, from, func(name, value []byte) bool {
 		switch {
 		case t.packed:
-			stop = scanBlock(value, len(name) > numberBytes, from, to, visit)
+			stop = scanBlock(value, len(name) > state.SerialBytes, from, to, visit)
 		case to != nil && bytes.Compare(name, to) >= 0:
 			return false
 		default:
@@ -151,7 +154,7 @@ func (t *Table) First(key, from []byte) (first Row, err error) {
 func (t *Table) LastRank(key, below []byte) (rank []byte, ok bool, err error) {
 	err = t.items.Descend(key, below, func(name, value []byte) bool {
 		if ok = true; t.packed {
-			rank = name[:len(name)-numberBytes]
+			rank = name[:len(name)-state.SerialBytes]
 		} else {
 			r, _ := counted(name, value)
 			rank = name[:r.Rank]

@@ -5,17 +5,9 @@ import (
 	"encoding/binary"
 )
 
-const (
-	numberBytes = 8
-
-	// blockBytes ends a block. It bounds what a scan reads in vain for each row
-	// that it wants.
-	blockBytes = 8 << 10
-
-	// A block grows by being rewritten up to this size, beyond which the garbage
-	// costs more than another item.
-	maxRewriteBytes = 128
-)
+// blockBytes ends a block. It bounds what a scan reads in vain for each row that
+// it wants.
+const blockBytes = 8 << 10
 
 func (t *Table) addBlocks(key []byte, rows []Row) error {
 	for len(rows) > 0 {
@@ -27,35 +19,12 @@ func (t *Table) addBlocks(key []byte, rows []Row) error {
 			block = appendPacked(block, &rows[n])
 		}
 		t.value = block
-		if err := t.putBlock(key, rows[n-1].Name[:rows[n-1].Rank]); err != nil {
+		if err := t.items.Append(key, rows[n-1].Name[:rows[n-1].Rank], block); err != nil {
 			return err
 		}
 		rows = rows[n:]
 	}
 	return nil
-}
-
-// putBlock stores t.value after the blocks that have the same rank, or in the
-// last of them.
-func (t *Table) putBlock(key, rank []byte) error {
-	var number uint64
-	t.name = append(append(t.name[:0], rank...), 0xff)
-	err := t.items.Descend(key, t.name, func(name, block []byte) bool {
-		if bytes.HasPrefix(name, rank) {
-			number = binary.BigEndian.Uint64(name[len(rank):])
-			if len(block)+len(t.value) <= maxRewriteBytes {
-				t.value = append(t.value, block...)
-			} else {
-				number++
-			}
-		}
-		return false
-	})
-	if err != nil {
-		return err
-	}
-	t.name = binary.BigEndian.AppendUint64(t.name[:len(rank)], number)
-	return t.items.Put(key, t.name, t.value)
 }
 
 func appendPacked(block []byte, r *Row) []byte {
