@@ -41,10 +41,11 @@ func newRig(t testing.TB, follow bool, rule catalog.Watermark) *rig {
 	r.Config = Config{
 		Env: connector.Env{FilesDir: t.TempDir(), Now: func() time.Time { return began.Add(time.Duration(r.ahead.Load())) }},
 		Relation: &catalog.Relation{
-			Columns:   []catalog.Column{{Name: "n", Type: types.Of(types.Int8)}, {Name: "ts", Type: types.Of(types.Timestamp)}},
-			Watermark: &rule,
-			Zone:      "UTC",
-			Connector: &catalog.Connector{Name: "file", Options: option.Set{"path": ".", "follow": fmt.Sprint(follow), "timestamp_unit": "seconds"}},
+			Columns:    []catalog.Column{{Name: "n", Type: types.Of(types.Int8)}, {Name: "ts", Type: types.Of(types.Timestamp)}},
+			Watermark:  &rule,
+			AppendOnly: true,
+			Zone:       "UTC",
+			Connector:  &catalog.Connector{Name: "file", Options: option.Set{"path": ".", "follow": fmt.Sprint(follow), "timestamp_unit": "seconds"}},
 		},
 		Columns:  []int{0, 1},
 		Progress: NewProgress(),

@@ -129,7 +129,12 @@ func (s *sieve) checkTimes() {
 	s.times = eventTimes{watermark, newest}
 }
 
+// dropUntimely spares the rows of an updating table, whose every change counts.
+// They only leave the watermark where it is.
 func (s *sieve) dropUntimely(row int, watermark, latest types.EventTime) {
+	if !s.relation.AppendOnly {
+		return
+	}
 	column := s.working.Cols[s.eventTime]
 	reason := classify(column, row, watermark, latest)
 	s.drop(row, reason, func() string { return explain(reason, s.relation.Watermark, column, row, watermark) })
