@@ -32,8 +32,14 @@ type TopN struct {
 	Numbered bool `json:",omitzero"`
 }
 
+// The state tables of TopN and Over.
+const (
+	OrderedRowsTable = "rows" // the rows of each partition, in order
+	CutsTable        = "cuts" // where the limit and the offset fall among them
+)
+
 // Tables returns the names of the state tables that t's operator uses.
-func (t *TopN) Tables() []string { return []string{"rows"} }
+func (t *TopN) Tables() []string { return []string{OrderedRowsTable, CutsTable} }
 
 // Over follows each row with one column for each window function. Its input
 // comes through an Exchange on the Partition columns. Rows that agree on By are
@@ -45,7 +51,7 @@ type Over struct {
 }
 
 // Tables returns the names of the state tables that o's operator uses.
-func (o *Over) Tables() []string { return []string{"rows"} }
+func (o *Over) Tables() []string { return []string{OrderedRowsTable} }
 
 // WindowCall is one window function, or an aggregate over a frame. Besides the
 // aggregates, Func may be row_number, rank, dense_rank, percent_rank, cume_dist,
