@@ -38,7 +38,7 @@ func TestMarkdown(t *testing.T) {
 
 func TestMalformed(t *testing.T) {
 	for path, text := range map[string]string{
-		"a.slt": "statment ok\nSELECT 1", "b.slt": "query sorted\nSELECT 1", "c.slt": "statement count\nSELECT 1",
+		"a.slt": "command ok\nSELECT 1", "b.slt": "query sorted\nSELECT 1", "c.slt": "statement count\nSELECT 1",
 		"d.md": "```sql script\nSELECT 1\n```",
 	} {
 		if _, err := parse(path, text); err == nil || !strings.HasPrefix(err.Error(), path+":") {
