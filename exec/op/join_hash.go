@@ -95,9 +95,10 @@ func (j *hashJoin) build(in *vec.Batch) error {
 	j.unmatchable = right.unmatchable(j.unmatchable, in)
 	j.cols, j.picked = in.Pick(j.cols[:0], right.key), j.picked[:0]
 	for i, weight := range in.Weights {
-		key, added := uint32(noKey), false
+		key := uint32(noKey)
 		if !j.unmatchable.Has(i) {
 			j.scratch = vec.AppendKey(j.scratch[:0], j.cols, i)
+			var added bool
 			if key, added = j.keys.Add(j.scratch); keyIsAll && !added {
 				continue
 			}

@@ -83,7 +83,9 @@ func (s *joinSide) record(in *vec.Batch, payload []*vec.Vector, groups []uint32,
 		}
 		rank := len(names) - start
 		names = s.encoder.Append(names, i)
-		changes = append(changes, joinChange{start, in.Weights[i], uint32(len(names) - start), uint32(rank), group})
+		changes = changes[:len(changes)+1]
+		c := &changes[len(changes)-1]
+		c.start, c.weight, c.size, c.rank, c.group = start, in.Weights[i], uint32(len(names)-start), uint32(rank), group
 	}
 	s.names, s.changes = names, changes
 }
@@ -112,10 +114,11 @@ func (s *joinSide) take(group int) {
 	if group > 0 {
 		from = s.ends[group-1]
 	}
-	s.delta, s.removed = s.delta[:0], s.removed[:0]
-	for _, i := range s.byGroup[from:s.ends[group]] {
-		c := &s.changes[i]
-		s.delta = append(s.delta, bag.Row{Name: s.names[c.start : c.start+int(c.size)], Rank: int(c.rank), Weight: c.weight})
+	members := s.byGroup[from:s.ends[group]]
+	s.delta, s.removed = slices.Grow(s.delta[:0], len(members))[:len(members)], s.removed[:0]
+	for k, i := range members {
+		c, r := &s.changes[i], &s.delta[k] // filled in place: copying a fresh struct stalls
+		r.Name, r.Rank, r.Weight = s.names[c.start:c.start+int(c.size)], int(c.rank), c.weight
 	}
 	if !s.sorted {
 		s.added = s.delta
@@ -167,7 +170,7 @@ func (s *joinSide) decode(key []byte, r *bag.Row) {
 	for _, v := range s.fromKey {
 		rest = v.DecodeKey(rest)
 	}
-	s.decoder.Decode(r.Payload())
+	s.decoder.Decode(r.Name[r.Rank:])
 	s.decodedRows++
 	s.decodedBytes += len(key) + len(r.Name)
 }

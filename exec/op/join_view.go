@@ -9,8 +9,8 @@ import (
 const (
 	// A join that will never retract applies its changes in rounds of this size,
 	// which are large enough to meet a key often and small enough for the cache.
-	joinRoundRows  = 16 * vec.BatchRows
-	joinRoundBytes = 1 << 20
+	joinRoundRows  = 8 * vec.BatchRows
+	joinRoundBytes = 512 << 10
 
 	joinWarmKeys = 32 // how many keys wait for memory together
 )
