@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"slices"
 	"strings"
 
 	"freshet/sql"
@@ -24,11 +23,11 @@ func (c clause) call(e *ast.Call) (*expr.Expr, error) {
 		return c.aggregateCall(e, a)
 	}
 	switch {
-	case slices.Contains(unsupportedAggregates, e.Name):
-		return nil, Unsupported(e.Pos, "the aggregate "+e.Name, "The aggregates are count, sum, avg, min, max, bool_and, bool_or and every.")
+	case e.Name == "grouping":
+		return c.groupingCall(e)
 	case setFunctions[e.Name] != nil:
 		return nil, Unsupported(e.Pos, "a set-returning function in "+c.name, "Call it in FROM.")
-	case e.Name == "grouping", e.Name == "proctime":
+	case e.Name == "proctime":
 		return nil, Unsupported(e.Pos, e.Name+"()", "Select a constant or a stored column in its place.")
 	}
 	if err := checkPlainCall(e); err != nil {

@@ -20,6 +20,10 @@ type grouping struct {
 	keys   []logical.Column
 	values []*expr.Expr // of the keys, over FROM
 	calls  []logical.AggregateCall
+
+	written int // how many of the keys GROUP BY names
+	groupingSets
+	groupingCalls []groupingCall
 }
 
 // apply binds GROUP BY and HAVING, and returns the input of the select list.
@@ -31,12 +35,13 @@ func (g *grouping) apply(input logical.Node, sel *ast.Select, list *selectList) 
 			return nil, err
 		}
 	}
-	if having == nil && len(sel.GroupBy) == 0 && len(g.calls) == 0 {
+	if having == nil && len(sel.GroupBy) == 0 && len(g.calls) == 0 && len(g.groupingCalls) == 0 {
 		return input, nil
 	}
-	if err := g.groupBy(sel.GroupBy, list); err != nil {
+	if err := g.groupBy(sel, list); err != nil {
 		return nil, err
 	}
+	g.written = len(g.keys)
 	for i, value := range list.Values {
 		if list.Values[i], err = g.lift(value); err != nil {
 			return nil, err
@@ -49,34 +54,20 @@ func (g *grouping) apply(input logical.Node, sel *ast.Select, list *selectList) 
 	}
 	g.inputs.Input = input
 	node := &logical.Aggregate{Input: &g.inputs, Group: g.keys, Calls: g.calls}
+	if len(g.sets) > 1 {
+		g.expandSets(node)
+	}
 	if having == nil {
 		return node, nil
 	}
 	return &logical.Filter{Input: node, Condition: having}, nil
 }
 
-func (g *grouping) groupBy(items []ast.GroupItem, list *selectList) error {
-	for _, item := range items {
-		var err error
-		switch item.Kind {
-		case ast.GroupExpr:
-			err = g.groupByExpr(item.Expr, list)
-		case ast.GroupList:
-			err = g.groupBy(item.Items, list)
-		default:
-			err = Unsupported(item.Pos, "grouping by ROLLUP, CUBE or GROUPING SETS", "Combine one query for each grouping with UNION ALL.")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (g *grouping) groupByExpr(e ast.Expr, list *selectList) error {
+// groupByExpr returns the position of e among the keys.
+func (g *grouping) groupByExpr(e ast.Expr, list *selectList) (int, error) {
 	value, err := g.keyValue(e, list)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	name := g.describe(value)
 	if i := indexOf(list.Values, value); i >= 0 && list.Output[i].Name != unnamed {
@@ -84,9 +75,9 @@ func (g *grouping) groupByExpr(e ast.Expr, list *selectList) error {
 	}
 	g.key(name, value)
 	if err := checkListLength(len(g.keys), e.Position()); err != nil {
-		return err
+		return 0, err
 	}
-	return checkComparable(value.Type, "equality", ast.Start(e))
+	return indexOf(g.values, value), checkComparable(value.Type, "equality", ast.Start(e))
 }
 
 // keyValue binds an item of GROUP BY. Unlike in ORDER BY, a column of FROM wins
@@ -111,6 +102,9 @@ func (g *grouping) results() logical.Set {
 	results := logical.Set{}
 	for _, call := range g.calls {
 		results.Add(call.Output)
+	}
+	for _, call := range g.groupingCalls {
+		results.Add(call.output)
 	}
 	return results
 }
@@ -152,7 +146,7 @@ func (g *grouping) key(name string, value *expr.Expr) logical.Column {
 // call returns the column that holds the result of call, which it adds if it is new.
 func (g *grouping) call(call logical.AggregateCall) logical.Column {
 	for _, c := range g.calls {
-		if c.Func == call.Func && c.Distinct == call.Distinct && len(c.Args) == len(call.Args) && slices.Equal(c.Reads(), call.Reads()) {
+		if c.SameAs(call) {
 			return c.Output
 		}
 	}
@@ -182,6 +176,11 @@ func (g *grouping) lift(e *expr.Expr) (*expr.Expr, error) {
 }
 
 func (g *grouping) liftColumn(e *expr.Expr) (*expr.Expr, error) {
+	for _, call := range g.groupingCalls {
+		if call.output.ID == logical.ID(e.Index) {
+			return g.liftGrouping(call)
+		}
+	}
 	t, f := g.scope.owner(logical.ID(e.Index))
 	if t == nil {
 		return e, nil // the result of a call, or a column of an outer query
@@ -198,5 +197,8 @@ func (g *grouping) groupsByPrimaryKey(t *table) bool {
 	if r == nil || r.Kind != catalog.Table || !r.Keyed {
 		return false
 	}
-	return !slices.ContainsFunc(r.Key, func(i int) bool { return indexOf(g.values, t.fields[i].Ref()) < 0 })
+	return !slices.ContainsFunc(r.Key, func(i int) bool {
+		key := indexOf(g.values, t.fields[i].Ref())
+		return key < 0 || g.bits[key] != 0
+	})
 }

@@ -59,9 +59,12 @@ func (l *lowering) twoPhases(in stream, group []logical.Column, calls []logical.
 }
 
 func (s stream) call(c logical.AggregateCall) plan.AggregateCall {
-	call := plan.AggregateCall{Func: c.Func, Args: s.indexes(c.Args), Result: c.Output.Type, Distinct: c.Distinct}
+	call := plan.AggregateCall{Func: c.Func, Args: s.indexes(c.Args), Result: c.Output.Type, Distinct: c.Distinct, Fraction: c.Fraction}
 	for _, arg := range c.Args {
 		call.ArgTypes = append(call.ArgTypes, arg.Type)
+	}
+	for _, key := range c.OrderBy {
+		call.OrderBy = append(call.OrderBy, plan.SortKey{Column: s.index(key.Column.ID), Order: key.Order})
 	}
 	if c.Filter != nil {
 		call.Filter = new(s.index(c.Filter.ID))

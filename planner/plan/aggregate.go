@@ -3,7 +3,10 @@ package plan
 import (
 	"slices"
 
+	"freshet/sql"
+	"freshet/sql/expr"
 	"freshet/sql/types"
+	"freshet/sql/vec"
 )
 
 // Window describes TUMBLE (slide equals size) and HOP: the half-open windows
@@ -47,12 +50,13 @@ type Combine struct {
 }
 
 // KeepsValues reports whether a call needs the counted set of each group's
-// values: to tell which are distinct, or to replace a retracted extreme.
+// values: to list or rank them, to tell which are distinct, or to replace a
+// retracted extreme.
 func (c *Combine) KeepsValues(call AggregateCall) bool {
-	if call.Func == "min" || call.Func == "max" {
+	if call.Extreme() {
 		return c.Retracts
 	}
-	return call.Distinct
+	return call.Distinct || call.Ordered()
 }
 
 // Aggregate is the second phase. It reads a Combine through an Exchange on the
@@ -98,10 +102,49 @@ func (a *Aggregate) Tables() []string {
 
 // AggregateCall is one aggregate function over columns of the Combine's input.
 type AggregateCall struct {
-	Func     string       // count, sum, avg, min, max, bool_and or bool_or
+	Func     string       // its name in SQL, but never an alias such as every
 	Args     []int        `json:",omitzero"` // none for count(*)
 	ArgTypes []types.Type `json:",omitzero"`
 	Result   types.Type
 	Distinct bool `json:",omitzero"`
 	Filter   *int `json:",omitzero"` // a boolean column: only rows where it is true count
+
+	// OrderBy is only set if the call is Ordered. Where it leaves a tie, the
+	// arguments break it. WITHIN GROUP is an OrderBy on the only argument.
+	OrderBy []SortKey `json:",omitzero"`
+
+	// Fraction is that of a percentile: a double precision or an array of them,
+	// free of column references. It is not among the Args.
+	Fraction *expr.Expr `json:",omitzero"`
+}
+
+// Extreme reports whether the result is the value of the first or the last row.
+func (c AggregateCall) Extreme() bool {
+	return c.Func == "min" || c.Func == "max" || c.Func == "first_value" || c.Func == "last_value"
+}
+
+// Ordered reports whether the result depends on OrderBy.
+func (c AggregateCall) Ordered() bool {
+	switch c.Func {
+	case "string_agg", "array_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg",
+		"first_value", "last_value", "mode", "percentile_cont", "percentile_disc":
+		return true
+	}
+	return false
+}
+
+// Fractions returns the fractions in the value of a Fraction, some of which may
+// be NULL. It fails if one is out of range.
+func Fractions(value *vec.Vector) (*vec.Vector, error) {
+	fractions := value
+	if value.Type.Array {
+		fractions = vec.New(value.Type.Elem())
+		fractions.AppendElements(value.Bytes(0))
+	}
+	for i, f := range fractions.Floats {
+		if inRange := f >= 0 && f <= 1; !inRange && !fractions.IsNull(i) {
+			return nil, sql.Errorf(sql.NumericValueOutOfRange, sql.NoPos, "percentile value %g is not between 0 and 1", f)
+		}
+	}
+	return fractions, nil
 }
