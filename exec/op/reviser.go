@@ -54,6 +54,7 @@ func newReviser(c Config) (*reviser, error) {
 		values = c.Store.Ordered(id, c.Owner)
 	}
 	r.applier = agg.NewApplier(&spec.Combine, values)
+	r.applier.Defer = r.silent
 	for _, v := range []*version{&r.before, &r.after} {
 		states, err := agg.NewTotal(&spec.Combine, groupTypes(c.Node))
 		if err != nil {
@@ -108,7 +109,11 @@ func (r *reviser) reveal(key, stored []byte, out Emitter) error {
 	slot := r.add(key)
 	r.after.states.Merge(slot, stored)
 	r.after.slots = append(r.after.slots, slot)
-	r.bytes += len(stored)
+	if err := r.applier.Finish(key, r.scope, r.after.states, slot); err != nil {
+		return err
+	}
+	r.state = r.after.states.AppendState(r.state[:0], slot)
+	r.bytes += len(r.state)
 	return r.flushIfFull(out)
 }
 

@@ -168,10 +168,12 @@ func (o *openAggregate) finish(start int64, out Emitter) error {
 	}
 	r.enter(start)
 	err := storedPanes{o.table}.scan(start, func(key, stored []byte) error {
-		if err := r.applier.Forget(key, r.scope); err != nil || !r.silent {
-			return err
+		if r.silent {
+			if err := r.reveal(key, stored, out); err != nil {
+				return err
+			}
 		}
-		return r.reveal(key, stored, out)
+		return r.applier.Forget(key, r.scope)
 	})
 	if err != nil {
 		return err

@@ -43,8 +43,10 @@ type folder interface {
 	Size() int
 }
 
-// Accumulator computes one aggregate function for many groups. It never sees a
-// row with a NULL argument. All but min and max accept negative weights.
+// Accumulator computes one aggregate function for many groups. The args of its
+// Add are the call's arguments, then its ORDER BY columns. It never sees a row
+// with a NULL among its strictArgs. All but the extremes and approx_count_distinct
+// accept negative weights.
 type Accumulator interface {
 	folder
 
@@ -53,19 +55,54 @@ type Accumulator interface {
 	Results(out *vec.Vector, slots []uint32, failed *[]fn.RowError)
 }
 
-// functions makes the accumulator of a call, or nil if its types have none.
-var functions = map[string]func(plan.AggregateCall) Accumulator{
-	"count":    func(plan.AggregateCall) Accumulator { return &count{} },
-	"sum":      func(c plan.AggregateCall) Accumulator { return newSum(c, false) },
-	"avg":      func(c plan.AggregateCall) Accumulator { return newSum(c, true) },
-	"min":      func(c plan.AggregateCall) Accumulator { return newExtreme(c.Result, true) },
-	"max":      func(c plan.AggregateCall) Accumulator { return newExtreme(c.Result, false) },
-	"bool_and": func(plan.AggregateCall) Accumulator { return &vote{decisive: 0} },
-	"bool_or":  func(plan.AggregateCall) Accumulator { return &vote{decisive: 1} },
+// functions makes the accumulator of a call, or nil if its types have none. The
+// exact percentiles and mode have none, but only a keeper.
+var functions = func() map[string]func(plan.AggregateCall) Accumulator {
+	table := map[string]func(plan.AggregateCall) Accumulator{
+		"count":      func(plan.AggregateCall) Accumulator { return &count{} },
+		"regr_count": func(plan.AggregateCall) Accumulator { return &count{} },
+		"sum":        func(c plan.AggregateCall) Accumulator { return newSum(c, false) },
+		"avg":        func(c plan.AggregateCall) Accumulator { return newSum(c, true) },
+
+		"min": newExtreme, "max": newExtreme, "first_value": newExtreme, "last_value": newExtreme,
+
+		"bool_and": func(plan.AggregateCall) Accumulator { return &vote{decisive: 0} },
+		"bool_or":  func(plan.AggregateCall) Accumulator { return &vote{decisive: 1} },
+		"bit_and":  bitRule(func(ones, rows int64) bool { return ones == rows }).accumulator,
+		"bit_or":   bitRule(func(ones, _ int64) bool { return ones > 0 }).accumulator,
+		"bit_xor":  bitRule(func(ones, _ int64) bool { return ones%2 != 0 }).accumulator,
+
+		"var_pop":     varianceForm{}.accumulator,
+		"var_samp":    varianceForm{lost: 1}.accumulator,
+		"stddev_pop":  varianceForm{root: true}.accumulator,
+		"stddev_samp": varianceForm{lost: 1, root: true}.accumulator,
+
+		"approx_count_distinct": func(plan.AggregateCall) Accumulator { return &countSketch{} },
+		"approx_percentile":     newQuantileSketch,
+	}
+	for name, s := range pairStatistics {
+		table[name] = func(plan.AggregateCall) Accumulator { return newFloatMoments(2, s) }
+	}
+	for name := range listFormats {
+		table[name] = newList
+	}
+	return table
+}()
+
+// strictArgs returns how many of a call's leading arguments must not be NULL for
+// a row to count.
+func strictArgs(call plan.AggregateCall) int {
+	switch {
+	case call.Func == "string_agg":
+		return 1
+	case call.Func == "first_value", call.Func == "last_value", listFormats[call.Func].item != nil:
+		return 0
+	}
+	return len(call.Args)
 }
 
 func newAccumulator(call plan.AggregateCall) (Accumulator, error) {
-	if build := functions[call.Func]; build != nil && (!call.Distinct || len(call.Args) == 1) {
+	if build := functions[call.Func]; build != nil {
 		if a := build(call); a != nil {
 			return a, nil
 		}

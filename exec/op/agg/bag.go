@@ -4,18 +4,22 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"freshet/sql/vec"
 	"freshet/state/keyset"
 )
 
-// bag counts the exact rows of each slot.
+// bag counts the rows of each slot, as some bytes that stand for them.
 type bag struct {
+	encode func(dst []byte, args []*vec.Vector, i int) []byte
+
 	heads cells[uint32] // a position in items, from 1
 	names keyset.Set    // the slot in four bytes, then the row
 	items []bagItem     // by the number of the name
 	bytes int
 	name  []byte
+	order []uint32
 }
 
 type bagItem struct {
@@ -42,7 +46,7 @@ func (b *bag) Size() int { return 4*len(b.heads.of) + 40*len(b.items) + b.bytes 
 func (b *bag) Add(slots []uint32, args []*vec.Vector, weights []int64) {
 	for i, slot := range slots {
 		if weights[i] != 0 {
-			b.name = vec.AppendRow(binary.LittleEndian.AppendUint32(b.name[:0], slot), args, i)
+			b.name = b.encode(binary.LittleEndian.AppendUint32(b.name[:0], slot), args, i)
 			b.count(slot, weights[i])
 		}
 	}
@@ -66,6 +70,29 @@ func (b *bag) rows(slot uint32) iter.Seq2[[]byte, int64] {
 			if n := b.items[at-1].count; n != 0 && !yield(b.names.Key(at - 1)[4:], n) {
 				return
 			}
+		}
+	}
+}
+
+func (b *bag) empty(slot uint32) bool {
+	for range b.rows(slot) {
+		return false
+	}
+	return true
+}
+
+// ascend visits the rows of a slot in the order of their bytes.
+func (b *bag) ascend(slot uint32, visit visitor) {
+	b.order = b.order[:0]
+	for at := b.heads.of[slot]; at != 0; at = b.items[at-1].next {
+		if b.items[at-1].count != 0 {
+			b.order = append(b.order, at-1)
+		}
+	}
+	slices.SortFunc(b.order, func(i, j uint32) int { return bytes.Compare(b.names.Key(i), b.names.Key(j)) })
+	for _, id := range b.order {
+		if !visit(b.names.Key(id)[4:], b.items[id].count) {
+			return
 		}
 	}
 }

@@ -5,16 +5,22 @@ import (
 	"encoding/binary"
 	"math"
 
+	"freshet/planner/plan"
 	"freshet/sql/fn"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
 
-// newExtreme returns min or max over rows that are never retracted. Where they
-// can be, the operator keeps all values, and hands over the one that wins.
-func newExtreme(t types.Type, least bool) Accumulator {
-	if kind := t.Kind(); kind != types.KindInt && kind != types.KindFloat {
-		return &rankExtreme{least: least}
+func takesLeast(call plan.AggregateCall) bool {
+	return call.Func == "min" || call.Func == "first_value"
+}
+
+// newExtreme returns min, max, first_value or last_value over rows that are never
+// retracted. Where they can be, an extremeKeeper keeps all values.
+func newExtreme(call plan.AggregateCall) Accumulator {
+	least := takesLeast(call)
+	if kind := call.Result.Kind(); call.Ordered() || kind != types.KindInt && kind != types.KindFloat {
+		return &rankExtreme{ranks: newRanker(call), least: least}
 	}
 	if least {
 		return &wordExtreme{flip: -1}
@@ -98,11 +104,12 @@ func (e *wordExtreme) Results(out *vec.Vector, slots []uint32, _ *[]fn.RowError)
 	}
 }
 
-// rankExtreme is min or max over any type. It keeps the rank of the best value,
+// rankExtreme is an extreme of any type, in any order. It keeps the best rank,
 // which is empty before the first.
 type rankExtreme struct {
 	best  [][]byte // slots beyond the length keep their memory for reuse
 	bytes int
+	ranks ranker
 	least bool
 	rank  []byte
 }
@@ -139,7 +146,7 @@ func (e *rankExtreme) offer(slot uint32, rank []byte) {
 func (e *rankExtreme) Add(slots []uint32, args []*vec.Vector, weights []int64) {
 	for i, slot := range slots {
 		if weights[i] != 0 {
-			e.rank, _ = appendRank(e.rank[:0], args[0], i)
+			e.rank = e.ranks.append(e.rank[:0], args, i)
 			e.offer(slot, e.rank)
 		}
 	}
@@ -162,33 +169,9 @@ func (e *rankExtreme) Size() int { return 24*len(e.best) + e.bytes }
 func (e *rankExtreme) Results(out *vec.Vector, slots []uint32, _ *[]fn.RowError) {
 	for _, slot := range slots {
 		if rank := e.best[slot]; len(rank) > 0 {
-			decodeRank(out, rank)
+			e.ranks.decode(rank, out)
 		} else {
 			out.AppendNull()
 		}
 	}
-}
-
-// appendRank appends bytes that sort as the value does, and that also order the
-// spellings of one value, such as 1.0 and 1.00. They are the value's key, which
-// ends at keyEnd, then unless the type is canonical its exact form and the
-// length of that.
-func appendRank(dst []byte, v *vec.Vector, i int) (rank []byte, keyEnd int) {
-	dst = v.AppendKey(dst, i)
-	keyEnd = len(dst)
-	if !v.Type.Canonical() {
-		dst = v.AppendValue(dst, i)
-		dst = binary.BigEndian.AppendUint32(dst, uint32(len(dst)-keyEnd))
-	}
-	return dst, keyEnd
-}
-
-// decodeRank appends the value of a rank to v.
-func decodeRank(v *vec.Vector, rank []byte) {
-	if v.Type.Canonical() {
-		v.DecodeKey(rank)
-		return
-	}
-	end := len(rank) - 4
-	v.DecodeValue(rank[end-int(binary.BigEndian.Uint32(rank[end:])):])
 }

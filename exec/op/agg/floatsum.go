@@ -39,9 +39,19 @@ func (s *floatSum) Add(slots []uint32, args []*vec.Vector, weights []int64) {
 	}
 }
 
+// unpackFloat returns the magnitude of f as mantissa * 2^(exponent - 1075).
+func unpackFloat(f float64) (exponent, mantissa uint64) {
+	word := math.Float64bits(f)
+	exponent, mantissa = word>>52&0x7ff, word&(1<<52-1)
+	if exponent == 0 {
+		return 1, mantissa
+	}
+	return exponent, mantissa | 1<<52
+}
+
 func splitFloat(f float64) (class int32, value int192) {
 	word := math.Float64bits(f)
-	exponent, mantissa := word>>52&0x7ff, word&(1<<52-1)
+	exponent, mantissa := unpackFloat(f)
 	switch {
 	case math.IsNaN(f):
 		return classNaN, value
@@ -53,10 +63,6 @@ func splitFloat(f float64) (class int32, value int192) {
 		return classMinusZero, value
 	case word == 0:
 		exponent = 1023 // any class will do, and that of 1 is likely to exist
-	case exponent == 0:
-		exponent = 1
-	default:
-		mantissa |= 1 << 52
 	}
 	exponent += exponentSkew
 	shift := exponent % classPowers
@@ -65,6 +71,17 @@ func splitFloat(f float64) (class int32, value int192) {
 		value.negate()
 	}
 	return int32(exponent / classPowers), value
+}
+
+// specialFloat returns the value of a class that is not finite.
+func specialFloat(class int32) float64 {
+	switch class {
+	case classInfinity:
+		return math.Inf(1)
+	case classMinusInfinity:
+		return math.Inf(-1)
+	}
+	return math.NaN()
 }
 
 func (s *floatSum) Results(out *vec.Vector, slots []uint32, failed *[]fn.RowError) {
@@ -76,12 +93,8 @@ func (s *floatSum) Results(out *vec.Vector, slots []uint32, failed *[]fn.RowErro
 		case all.count == 0:
 			out.AppendNull()
 			continue
-		case all.special == classNaN:
-			sum = math.NaN()
-		case all.special == classInfinity:
-			sum = math.Inf(1)
-		case all.special == classMinusInfinity:
-			sum = math.Inf(-1)
+		case all.special != 0:
+			sum = specialFloat(all.special)
 		case all.finite > 0:
 			if sum = s.round(slot, all.lowest.class, single); math.IsInf(sum, 0) {
 				fail(out, failed, errFloatOverflow)

@@ -25,6 +25,8 @@ type Set struct {
 	spellings *bag          // nil if the key is canonical
 	parts     []folder      // all of the above, in the order of a state
 
+	strict []int // the strictArgs of each call
+
 	renew func() (*Set, error)
 	peak  int // the largest Size at a Reset
 
@@ -45,24 +47,31 @@ func NewTotal(spec *plan.Combine, key []types.Type) (*Set, error) {
 func newSet(spec *plan.Combine, key []types.Type, partial bool) (*Set, error) {
 	s := &Set{spec: spec, rows: &count{}, renew: func() (*Set, error) { return newSet(spec, key, partial) }}
 	for _, call := range spec.Calls {
-		a, err := newAccumulator(call)
-		switch {
-		case err != nil:
-			return nil, err
-		case !partial:
-			s.calls, s.results = append(s.calls, a), append(s.results, a)
-		case spec.KeepsValues(call):
-			s.calls = append(s.calls, &bag{})
-		default:
-			s.calls = append(s.calls, a)
+		s.strict = append(s.strict, strictArgs(call))
+		if partial && spec.KeepsValues(call) {
+			s.calls = append(s.calls, &bag{encode: newRanker(call).append})
+			continue
 		}
+		a, err := totalOf(spec, call)
+		if err != nil {
+			return nil, err
+		}
+		s.calls, s.results = append(s.calls, a), append(s.results, a)
 	}
 	s.parts = append([]folder{s.rows}, s.calls...)
 	if slices.ContainsFunc(key, func(t types.Type) bool { return !t.Canonical() }) {
-		s.spellings = &bag{}
+		s.spellings = &bag{encode: vec.AppendRow}
 		s.parts = append(s.parts, s.spellings)
 	}
 	return s, nil
+}
+
+// totalOf returns what holds the state of a call for all rows of its groups.
+func totalOf(spec *plan.Combine, call plan.AggregateCall) (Accumulator, error) {
+	if spec.KeepsValues(call) && (call.Extreme() || call.Ordered()) {
+		return &answers{}, nil
+	}
+	return newAccumulator(call)
 }
 
 // Grow adds empty slots until there are at least n. It adds a few more, so that
@@ -112,7 +121,11 @@ func (s *Set) Add(slots []uint32, in *vec.Batch) {
 	s.rows.Add(slots, nil, in.Weights)
 	for i, call := range s.spec.Calls {
 		s.args = in.Pick(s.args[:0], call.Args)
-		s.calls[i].Add(slots, s.args, s.counted(in, call))
+		weights := s.counted(in, call.Filter, s.args[:s.strict[i]])
+		for _, key := range call.OrderBy {
+			s.args = append(s.args, in.Cols[key.Column])
+		}
+		s.calls[i].Add(slots, s.args, weights)
 	}
 	if s.spellings != nil {
 		s.args = in.Pick(s.args[:0], s.spec.Group)
@@ -121,8 +134,8 @@ func (s *Set) Add(slots []uint32, in *vec.Batch) {
 }
 
 // counted returns the weights of in, with 0 for the rows that a call skips.
-func (s *Set) counted(in *vec.Batch, call plan.AggregateCall) []int64 {
-	if call.Filter == nil && !slices.ContainsFunc(s.args, func(v *vec.Vector) bool { return v.Nulls.Any() }) {
+func (s *Set) counted(in *vec.Batch, filterColumn *int, strict []*vec.Vector) []int64 {
+	if filterColumn == nil && !slices.ContainsFunc(strict, func(v *vec.Vector) bool { return v.Nulls.Any() }) {
 		return in.Weights
 	}
 	weights := append(s.weights[:0], in.Weights...)
@@ -132,14 +145,14 @@ func (s *Set) counted(in *vec.Batch, call plan.AggregateCall) []int64 {
 			weights[i] = 0
 		}
 	}
-	if call.Filter != nil {
-		filter := in.Cols[*call.Filter]
+	if filterColumn != nil {
+		filter := in.Cols[*filterColumn]
 		for i, keep := range filter.Ints[:len(weights)] {
 			weights[i] &= -keep
 		}
 		skipNulls(filter)
 	}
-	for _, arg := range s.args {
+	for _, arg := range strict {
 		skipNulls(arg)
 	}
 	return weights
@@ -157,6 +170,29 @@ func (s *Set) AppendState(dst []byte, slot uint32) []byte {
 func (s *Set) Merge(slot uint32, state []byte) {
 	for _, p := range s.parts {
 		state = p.Merge(slot, state)
+	}
+}
+
+// MergeCalls folds in a partial state that has only the given calls. Unless it
+// is of the main input, its number of rows and its spellings do not count.
+func (s *Set) MergeCalls(slot uint32, state []byte, calls []int, main bool) {
+	rows, state := takeVarint(state)
+	for _, call := range calls {
+		state = s.calls[call].Merge(slot, state)
+	}
+	if !main {
+		return
+	}
+	if s.rows.of[slot] += rows; s.spellings != nil {
+		s.spellings.Merge(slot, state)
+	}
+}
+
+// Counts fills counts from a partial state whose calls are all count.
+func Counts(counts []int64, state []byte) {
+	_, state = takeVarint(state)
+	for i := range counts {
+		counts[i], state = takeVarint(state)
 	}
 }
 

@@ -128,3 +128,45 @@ func (t *terms) survey(slot uint32) (s survey) {
 	}
 	return s
 }
+
+// sums is several exact sums for each slot.
+type sums []terms
+
+func (s sums) Grow(n int) {
+	for i := range s {
+		s[i].Grow(n)
+	}
+}
+
+func (s sums) Reset() {
+	for i := range s {
+		s[i].Reset()
+	}
+}
+
+func (s sums) Clear(slot uint32) {
+	for i := range s {
+		s[i].Clear(slot)
+	}
+}
+
+func (s sums) Size() (bytes int) {
+	for i := range s {
+		bytes += s[i].Size()
+	}
+	return bytes
+}
+
+func (s sums) AppendState(dst []byte, slot uint32) []byte {
+	for i := range s {
+		dst = s[i].AppendState(dst, slot)
+	}
+	return dst
+}
+
+func (s sums) Merge(slot uint32, src []byte) []byte {
+	for i := range s {
+		src = s[i].Merge(slot, src)
+	}
+	return src
+}
