@@ -20,6 +20,7 @@ const (
 	roleNth         = 'n' // which match
 	roleEnd         = 'e' // 1 for the place after the match
 	roleGroup       = 'g'
+	roleEscape      = 'x' // of a SIMILAR TO pattern; it takes the place of the flags
 )
 
 func init() {
@@ -39,7 +40,7 @@ func init() {
 		doc     string
 	}{
 		{regexpFunction{"regexp_like", tBool, ""}, []string{"", "f"}, matching(true), "Tests for a match."},
-		{regexpFunction{"substring", tText, ""}, []string{""}, building((*search).firstGroup), ""},
+		{regexpFunction{"substring", tText, ""}, []string{"", "x"}, building((*search).firstGroup), ""},
 		{regexpFunction{"regexp_match", tTextArray, ""}, []string{"", "f"}, building((*search).groups), "Returns the groups of the first match."},
 		{regexpFunction{"regexp_split_to_array", tTextArray, ""}, []string{"", "f"}, building((*search).split), "Splits at each match."},
 		{regexpFunction{"regexp_replace", tText, ""}, []string{"r", "rf", "rs", "rsn", "rsnf"}, building((*search).replace), "Replaces the first match, the nth, or with flag g all."},
@@ -64,7 +65,7 @@ type regexpFunction struct {
 func (f regexpFunction) overload(layout string, run func(*search)) Function {
 	s := sig{tText, tText}
 	for _, role := range layout {
-		if role == roleReplacement || role == roleFlags {
+		if role == roleReplacement || role == roleFlags || role == roleEscape {
 			s = append(s, tText)
 		} else {
 			s = append(s, tInt4)
@@ -83,9 +84,9 @@ func (f regexpFunction) overload(layout string, run func(*search)) Function {
 type search struct {
 	*Call
 	regexpFunction
-	layout string
-	cache  map[string]compiledRegexp // by flags, NUL and pattern
-	key    []byte
+	layout      string
+	cache       map[string]compiledRegexp // by flags, NUL and pattern
+	key, loaded []byte                    // of this row, and of compiledRegexp
 
 	compiledRegexp
 	text, replacement     []byte
@@ -134,7 +135,7 @@ func (s *search) load(row int) error {
 		switch v := s.Args[2+i]; role {
 		case roleReplacement:
 			s.replacement = v.Bytes(row)
-		case roleFlags:
+		case roleFlags, roleEscape:
 			s.key = append(s.key, v.Bytes(row)...)
 		default:
 			if err := s.loadNumber(role, int(v.Ints[row])); err != nil {
@@ -144,6 +145,10 @@ func (s *search) load(row int) error {
 	}
 	flags := len(s.key)
 	s.key = append(append(s.key, 0), s.Args[1].Bytes(row)...)
+	if bytes.Equal(s.key, s.loaded) {
+		return s.err
+	}
+	s.loaded = append(s.loaded[:0], s.key...)
 	var cached bool
 	if s.compiledRegexp, cached = s.cache[string(s.key)]; !cached {
 		s.compile(s.key[flags+1:], s.key[:flags])
@@ -175,6 +180,12 @@ func (s *search) loadNumber(role rune, n int) error {
 }
 
 func (s *search) compile(pattern, flags []byte) {
+	if s.layout == string(roleEscape) {
+		if pattern, s.err = similarToRegexp(nil, pattern, flags); s.err != nil {
+			return
+		}
+		flags = nil
+	}
 	s.global = slices.Contains(flags, 'g')
 	if s.global && !s.replaces() {
 		s.err = errorf(sql.InvalidParameterValue, `%s() does not support the "global" option`, s.name)

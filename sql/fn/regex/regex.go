@@ -24,7 +24,7 @@ const (
 	unbounded       = 1 << 30 // a width beyond any text
 )
 
-// Regexp is a compiled pattern.
+// Regexp is a compiled pattern, for one goroutine.
 type Regexp struct {
 	whole *regexp.Regexp
 	// resumed reads one character of context, then matches as its group 1. It is
@@ -36,6 +36,9 @@ type Regexp struct {
 	// Each match holds needle, at most lead bytes from its start.
 	needle []byte
 	lead   int
+
+	straight straight // nil unless the pattern can do without Go's engine
+	match    Match    // its result
 }
 
 // Compile reads a pattern with PostgreSQL's flags, apart from g.
@@ -75,7 +78,12 @@ func compile(source string, shortest bool) (*Regexp, error) {
 	}
 	re := &Regexp{}
 	re.findNeedle(tree)
-	if shortest {
+	if passLazinessDown(tree) {
+		source = tree.String()
+	}
+	if !shortest {
+		re.straight, re.match = straighten(tree), make(Match, 2*tree.MaxCap()+2)
+	} else {
 		re.groups = build(`\A(?:` + source + `)\z`)
 		makeLazy(tree)
 		source = tree.String()
@@ -91,6 +99,19 @@ func makeLazy(tree *syntax.Regexp) {
 	for _, sub := range tree.Sub {
 		makeLazy(sub)
 	}
+}
+
+// passLazinessDown makes all of x in (x){1,1}? prefer the shortest match, and
+// reports whether there is such a part.
+func passLazinessDown(tree *syntax.Regexp) (found bool) {
+	if tree.Op == syntax.OpRepeat && tree.Min == 1 && tree.Max == 1 && tree.Flags&syntax.NonGreedy != 0 {
+		makeLazy(tree)
+		return true
+	}
+	for _, sub := range tree.Sub {
+		found = passLazinessDown(sub) || found
+	}
+	return found
 }
 
 func looksBack(tree *syntax.Regexp) bool {
@@ -136,28 +157,36 @@ func maxBytes(tree *syntax.Regexp) (size int) {
 func (re *Regexp) Groups() int { return re.whole.NumSubexp() }
 
 // prepare returns the expression to run on s[offset:] to find the first match
-// that starts at or after from, or nil if there can be none.
-func (re *Regexp) prepare(s []byte, from int) (_ *regexp.Regexp, offset int) {
+// that starts at or after from. If the answer is known without one, it returns
+// that match, or nothing.
+func (re *Regexp) prepare(s []byte, from int) (_ *regexp.Regexp, offset int, known Match) {
 	place := bytes.Index(s[from:], re.needle)
 	if place < 0 {
-		return nil, 0
+		return nil, 0, nil
 	}
 	for skip := from + place - re.lead; skip > from; skip-- {
 		if utf8.RuneStart(s[skip]) {
 			from = skip
 		}
 	}
+	if re.straight != nil {
+		if found, decided := re.straight.find(s, from, re.match); found {
+			return nil, 0, re.match
+		} else if decided {
+			return nil, 0, nil
+		}
+	}
 	if from == 0 || re.resumed == nil {
-		return re.whole, from
+		return re.whole, from, nil
 	}
 	_, size := utf8.DecodeLastRune(s[:from])
-	return re.resumed, from - size
+	return re.resumed, from - size, nil
 }
 
 // Matches reports whether s holds a match.
 func (re *Regexp) Matches(s []byte) bool {
-	engine, offset := re.prepare(s, 0)
-	return engine != nil && engine.Match(s[offset:])
+	engine, offset, known := re.prepare(s, 0)
+	return known != nil || engine != nil && engine.Match(s[offset:])
 }
 
 // Match holds the start and end of a match and then of each group, or -1 for a
@@ -181,11 +210,12 @@ func (m Match) shift(by int) Match {
 	return m
 }
 
-// Find returns the first match that starts at or after byte from, or nil.
+// Find returns the first match that starts at or after byte from, or nil. It is
+// valid until the next search.
 func (re *Regexp) Find(s []byte, from int) Match {
-	engine, offset := re.prepare(s, from)
+	engine, offset, known := re.prepare(s, from)
 	if engine == nil {
-		return nil
+		return known
 	}
 	m := Match(engine.FindSubmatchIndex(s[offset:])).shift(offset)
 	if m != nil && engine == re.resumed {
