@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"time"
 
 	"freshet/exec"
 	"freshet/planner"
@@ -117,7 +118,7 @@ func (s *Session) call(planned *planner.Planned, params []*vec.Vector) exec.Call
 	for _, n := range planned.Notices {
 		s.notice(n)
 	}
-	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, Params: params, Setting: s.setting}
+	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, StatementStart: time.Now(), Params: params, Setting: s.setting}
 	return exec.Call{Env: env, Notice: s.notice}
 }
 

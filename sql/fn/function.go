@@ -103,14 +103,20 @@ func (c *Call) Fail(row int, err error) { c.Errors = append(c.Errors, RowError{r
 
 // Env is what expressions know of the world. In a view only Zone is set.
 type Env struct {
-	Zone   *time.Location
-	Now    time.Time     // the start of the transaction
-	Epoch  uint64        // the epoch being read
-	Params []*vec.Vector // one row each
+	Zone           *time.Location
+	Now            time.Time // the start of the transaction
+	StatementStart time.Time
+	Epoch          uint64        // the epoch being read
+	Params         []*vec.Vector // one row each
 
 	// Setting returns a session setting by its lower-case name. It also knows
 	// current_user, current_database and backend_pid.
 	Setting func(name string) (value string, ok bool)
+	// Schemas are those of the search path that exist.
+	Schemas []string
+	// NextSerial draws a value for a serial column of the table being written.
+	// It is nil if there is none.
+	NextSerial func(column int) int64
 	// Canceled is closed when the statement should stop. It may be nil.
 	Canceled <-chan struct{}
 }

@@ -12,6 +12,8 @@ func init() {
 			doc("Returns the instant at which the transaction began."))
 	}
 	register(
+		defNow("statement_timestamp", tTimestampTZ, func(env *Env) int64 { return env.StatementStart.UnixMicro() }).
+			doc("Returns the instant at which the statement began."),
 		defNow("localtimestamp", tTimestamp, localNow).doc("Returns now() on the session's wall clock."),
 		defNow("current_date", tDate, today).doc("Returns the date of now() in the session's time zone."),
 		defNow("localtime", tTime, func(env *Env) int64 { return shiftTime(0, localNow(env)) }).

@@ -86,7 +86,9 @@ func (p *parser) specialCall() ast.Expr {
 	t := p.tok
 	parens := p.peek(1).Is("(")
 	switch t.Text {
-	case "current_time", "current_timestamp", "localtime", "localtimestamp":
+	case "current_time":
+		p.refuseAt("Use localtime or now().", t.Text)
+	case "current_timestamp", "localtime", "localtimestamp":
 		return p.clockCall()
 	case "current_schema":
 		if parens {
@@ -138,9 +140,7 @@ func (p *parser) specialArguments() func(*parser, *ast.Call) {
 	return nil
 }
 
-var clockTypes = map[string]string{
-	"current_time": "timetz", "current_timestamp": "timestamptz", "localtime": "time", "localtimestamp": "timestamp",
-}
+var clockTypes = map[string]string{"current_timestamp": "timestamptz", "localtime": "time", "localtimestamp": "timestamp"}
 
 func (p *parser) clockCall() ast.Expr {
 	t := p.next()
