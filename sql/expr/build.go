@@ -25,6 +25,10 @@ func Cast(e *Expr, to types.Type, context fn.CastContext) (*Expr, error) {
 		if f == nil {
 			return nil, sql.Errorf(sql.CannotCoerce, sql.NoPos, "cannot cast type %s to %s", from.Unsized(), base)
 		}
+		if fn.CategoryOf(base) != fn.Strings {
+			e = padded(e)
+			f = fn.FindCast(e.Type, base, context)
+		}
 		e = apply(f, base, e)
 	}
 	if e.Type == to {
@@ -66,11 +70,14 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	if err := checkConstruct(name, argTypes); err != nil {
 		return nil, err
 	}
-	r, err := fn.Resolve(name, argTypes)
+	r, err := resolve(name, argTypes)
 	if err != nil {
 		return nil, err
 	}
 	args = slices.Clone(args)
+	if len(args) > 0 && seesPadding[name] {
+		args[0] = padded(args[0])
+	}
 	for i, want := range r.ArgTypes {
 		if args[i].Type.Unsized() == want {
 			continue
@@ -79,7 +86,59 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 			return nil, err
 		}
 	}
-	return apply(r.Function, r.ResultType, args...), nil
+	call := apply(r.Function, r.ResultType, args...)
+	return Cast(call, resultType(name, r.ResultType, argTypes), fn.Explicit)
+}
+
+// resolve is fn.Resolve, except that nullif takes its arguments as = does.
+func resolve(name string, args []types.Type) (fn.Resolved, error) {
+	if name == "nullif" {
+		equals, err := fn.Resolve("=", args)
+		if err != nil {
+			return equals, err
+		}
+		args = equals.ArgTypes
+	}
+	return fn.Resolve(name, args)
+}
+
+// seesPadding holds the functions to which the trailing spaces of a char matter.
+var seesPadding = map[string]bool{
+	"~~": true, "!~~": true, "~~*": true, "!~~*": true, "~": true, "!~": true, "~*": true, "!~*": true, "octet_length": true,
+}
+
+// padded returns a char(n), which is stored without trailing spaces, as text
+// with them. It leaves other types alone.
+func padded(e *Expr) *Expr {
+	if !e.Type.Is(types.Char) || !e.Type.Sized {
+		return e
+	}
+	text := types.Of(types.Text)
+	bare := apply(fn.FindCast(e.Type, text, fn.Implicit), text, e)
+	return apply(fn.ByID("rpad(text,int4)text"), text, bare, Int(int64(e.Type.Precision), types.Of(types.Int4)))
+}
+
+// resultType corrects the type of the calls that return one of their arguments.
+func resultType(name string, resolved types.Type, args []types.Type) types.Type {
+	switch {
+	case name == "nullif":
+		return nullifType(args)
+	case name != "greatest" && name != "least" && name != "array", len(slices.Compact(args)) > 1, args[0].ID != types.Char:
+		return resolved
+	case name == "array":
+		return types.ArrayOf(args[0])
+	}
+	return args[0] // its length gives the padding
+}
+
+// nullifType returns the type in which PostgreSQL compares the first argument.
+// Its integers, and its dates and timestamps, compare with each other as they are.
+func nullifType(args []types.Type) types.Type {
+	equals, _ := fn.Resolve("=", args) // resolve has found it
+	if t := equals.ArgTypes[0]; t != args[0].Unsized() && (t.Kind() != types.KindInt || args[0].Is(types.Unknown)) {
+		return t
+	}
+	return args[0]
 }
 
 // checkConstruct gives the errors of the calls that are syntax in PostgreSQL.
@@ -87,8 +146,6 @@ func checkConstruct(name string, args []types.Type) (err error) {
 	switch name {
 	case "array":
 		_, err = fn.CommonType("ARRAY", args)
-	case "nullif":
-		_, err = fn.Resolve("=", args)
 	case "greatest", "least":
 		var common types.Type
 		if common, err = fn.CommonType(name, args); err == nil {

@@ -57,19 +57,16 @@ func preferred(t types.Type) bool {
 func isUnknown(t types.Type) bool { return t.Is(types.Unknown) }
 
 // CommonType returns the type to which the branches of a construct such as
-// "CASE" or "UNION" are cast. It fails with 42804.
+// "CASE" or "UNION" are cast. It fails with 42804 or 42846.
 func CommonType(construct string, branches []types.Type) (types.Type, error) {
 	common := types.Of(types.Unknown)
-	mismatch := func(t types.Type) error {
-		return errorf(sql.DatatypeMismatch, "%s types %s and %s cannot be matched", construct, common.Unsized(), t.Unsized())
-	}
 	for _, t := range branches {
 		switch t = t.Unsized(); {
 		case isUnknown(t):
 		case isUnknown(common):
 			common = t
 		case CategoryOf(t) != CategoryOf(common):
-			return common, mismatch(t)
+			return common, errorf(sql.DatatypeMismatch, "%s types %s and %s cannot be matched", construct, common, t)
 		case !preferred(common) && CanCast(common, t, Implicit) && !CanCast(t, common, Implicit):
 			common = t
 		}
@@ -80,7 +77,7 @@ func CommonType(construct string, branches []types.Type) (types.Type, error) {
 	sameModifier := true
 	for _, t := range branches {
 		if !CanCast(t, common, Implicit) {
-			return common, mismatch(t)
+			return common, errorf(sql.CannotCoerce, "%s could not convert type %s to %s", construct, t.Unsized(), common)
 		}
 		sameModifier = sameModifier && t == branches[0]
 	}

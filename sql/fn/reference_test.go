@@ -21,6 +21,8 @@ They behave as in PostgreSQL 15, except that:
 - Case conversion and case-insensitive matching follow Unicode. Text sorts by bytes.
 - Regular expressions have no back-references or look-around (0A000), and their character classes are ASCII.
 - Float logarithms, powers and trigonometry can differ from PostgreSQL's in the last digits.
+- A char keeps its trailing spaces only while its type has a length: mixed with other lengths or types, or cast to bpchar, it loses them.
+- Arrays of different number types can be compared, and an untyped literal passed as T or "any" is text.
 - A value may take 64 MiB (54000).
 
 In the signatures, T is one type throughout a call, and "any" is any type. A view cannot call a function marked †.
