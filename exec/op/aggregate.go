@@ -1,8 +1,12 @@
 package op
 
 import (
+	"slices"
+
 	"freshet/exec/op/agg"
 	"freshet/planner/plan"
+	"freshet/sql/expr"
+	"freshet/sql/fn"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 	"freshet/state"
@@ -26,6 +30,9 @@ func newAggregate(c Config) (Operator, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Node, err = withFractions(c.Node, c.Env); err != nil {
+		return nil, err
+	}
 	a := &aggregate{Config: c, table: c.Store.Keyed(id, c.Owner)}
 	if a.changes.states, err = agg.NewPartial(&c.Node.Aggregate.Combine, groupTypes(c.Node)); err != nil {
 		return nil, err
@@ -34,14 +41,35 @@ func newAggregate(c Config) (Operator, error) {
 	return a, err
 }
 
+// withFractions returns a copy of n in which every fraction, such as a parameter,
+// is a constant.
+func withFractions(n *plan.Node, env *fn.Env) (*plan.Node, error) {
+	node, spec := *n, *n.Aggregate
+	node.Aggregate, spec.Calls = &spec, slices.Clone(spec.Calls)
+	for i, call := range spec.Calls {
+		if call.Fraction == nil {
+			continue
+		}
+		value, err := expr.Eval(call.Fraction, env)
+		if err == nil {
+			_, err = plan.Fractions(value)
+		}
+		if err != nil {
+			return nil, err
+		}
+		spec.Calls[i].Fraction = expr.Constant(value, 0)
+	}
+	return &node, nil
+}
+
 func groupTypes(n *plan.Node) []types.Type { return n.Types()[:len(n.Aggregate.Group)] }
 
-func (a *aggregate) Push(_ int, in *vec.Batch, _ Emitter) error {
+func (a *aggregate) Push(input int, in *vec.Batch, _ Emitter) error {
 	key, partials := in.Cols[:len(in.Cols)-1], in.Cols[len(in.Cols)-1]
 	for i := range in.Len() {
 		a.key = vec.AppendKey(a.key[:0], key, i)
 		slot, _ := a.changes.slot(a.key)
-		a.changes.states.Merge(slot, partials.Bytes(i))
+		a.changes.merge(a.Node.Aggregate, input, slot, partials.Bytes(i))
 	}
 	return a.reserved.cover(&a.Config, a.changes.size())
 }

@@ -30,6 +30,8 @@ func newGrouper(key []types.Type, windowed bool) grouper {
 		return &intGrouper{}
 	case len(key) == 1 && !windowed && key[0].Canonical():
 		return &textGrouper{}
+	case len(key) < 64 && !slices.ContainsFunc(key, func(t types.Type) bool { return !t.Canonical() }):
+		return &wordGrouper{texts: make([]textWords, len(key))}
 	}
 	return &keyGrouper{}
 }
@@ -91,10 +93,25 @@ func (g *intGrouper) assign(cols []*vec.Vector, panes []int64, slots, first []ui
 	return g.number(cols[0].Ints, panes, cols[0].Nulls, slots, first)
 }
 
-// textGrouper groups by one column of canonical bytes. A short value and its
-// length fit a pair of words, and a long one is stood for by its number.
+// textGrouper groups by one column of canonical bytes.
 type textGrouper struct {
 	pairs
+	textWords
+}
+
+func (g *textGrouper) assign(cols []*vec.Vector, _ []int64, slots, first []uint32) []uint32 {
+	g.split(cols[0])
+	return g.number(g.low, g.high, cols[0].Nulls, slots, first)
+}
+
+func (g *textGrouper) reset() {
+	g.pairs.reset()
+	g.long.Reset()
+}
+
+// textWords turns each value of a column of bytes into two words. A short value
+// and its length fit them, and a long one is stood for by its number.
+type textWords struct {
 	long      keyset.Set
 	low, high []int64
 }
@@ -109,8 +126,8 @@ var shortMasks = func() (masks [maxShortText + 1][2]uint64) {
 	return masks
 }()
 
-func (g *textGrouper) assign(cols []*vec.Vector, _ []int64, slots, first []uint32) []uint32 {
-	v, n := cols[0], len(slots)
+func (g *textWords) split(v *vec.Vector) {
+	n := v.Len()
 	g.low, g.high = slices.Grow(g.low[:0], n)[:n], slices.Grow(g.high[:0], n)[:n]
 	low, high, data := g.low, g.high, v.Data
 	var padded [maxShortText + 1]byte
@@ -131,14 +148,8 @@ func (g *textGrouper) assign(cols []*vec.Vector, _ []int64, slots, first []uint3
 		high[i] = int64(binary.LittleEndian.Uint64(words[8:])&mask[1] | uint64(size)<<56)
 	}
 	for i := range v.Nulls.All() {
-		high[i] = 0
+		low[i], high[i] = 0, 0
 	}
-	return g.number(low, high, v.Nulls, slots, first)
-}
-
-func (g *textGrouper) reset() {
-	g.pairs.reset()
-	g.long.Reset()
 }
 
 // pairs numbers pairs of words, of which the first may be NULL.
@@ -205,12 +216,14 @@ func (p *pairs) reserve(count int) {
 	}
 }
 
-// reset drops a large table that was nearly empty, which costs less than
-// clearing it in every small epoch.
-func (p *pairs) reset() {
-	if len(p.table) > 4*vec.BatchRows && 32*int(p.count) < len(p.table) {
-		p.table = nil
+func (p *pairs) reset() { p.table, p.count = clearTable(p.table, int(p.count)), 0 }
+
+// clearTable clears a hash table. It drops a large one that was nearly empty, which
+// costs less than clearing it in every small epoch.
+func clearTable[T any](table []T, used int) []T {
+	if len(table) > 4*vec.BatchRows && 32*used < len(table) {
+		return nil
 	}
-	clear(p.table)
-	p.count = 0
+	clear(table)
+	return table
 }

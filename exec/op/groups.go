@@ -2,6 +2,7 @@ package op
 
 import (
 	"freshet/exec/op/agg"
+	"freshet/planner/plan"
 	"freshet/state/keyset"
 )
 
@@ -17,6 +18,15 @@ func (g *groups) slot(key []byte) (slot uint32, added bool) {
 		g.states.Grow(int(slot) + 1)
 	}
 	return slot, added
+}
+
+// merge folds a partial result from one input of an Aggregate into a slot.
+func (g *groups) merge(spec *plan.Aggregate, input int, slot uint32, partial []byte) {
+	if spec.Split == nil {
+		g.states.Merge(slot, partial)
+	} else {
+		g.states.MergeCalls(slot, partial, spec.Split[input], input == 0)
+	}
 }
 
 func (g *groups) reset() {

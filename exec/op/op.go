@@ -99,6 +99,8 @@ func New(c Config) (Operator, error) {
 		return newAggregate(c)
 	case n.Aggregate != nil:
 		return newWindowAggregate(c)
+	case n.Distinct != nil:
+		return newDistinct(c)
 	case n.Sort != nil:
 		return newSort(c), nil
 	case n.Series != nil:

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"freshet/planner/plan"
 	"freshet/sql/vec"
 	"freshet/state"
 )
@@ -18,7 +19,7 @@ type paneChanges struct {
 	buf    []byte
 }
 
-func (c *paneChanges) add(in *vec.Batch) {
+func (c *paneChanges) add(spec *plan.Aggregate, input int, in *vec.Batch) {
 	n := len(in.Cols) - 2
 	key, partials := in.Cols[:n], in.Cols[n+1]
 	for i, pane := range in.Cols[n].Ints {
@@ -31,7 +32,7 @@ func (c *paneChanges) add(in *vec.Batch) {
 			}
 			c.slots[pane] = append(known, slot)
 		}
-		c.states.Merge(slot, partials.Bytes(i))
+		c.merge(spec, input, slot, partials.Bytes(i))
 	}
 }
 

@@ -43,8 +43,8 @@ func newWindowAggregate(c Config) (Operator, error) {
 	return &openAggregate{w, reviser}, err
 }
 
-func (w *windowAggregate) Push(_ int, in *vec.Batch, _ Emitter) error {
-	w.changes.add(in)
+func (w *windowAggregate) Push(input int, in *vec.Batch, _ Emitter) error {
+	w.changes.add(w.Node.Aggregate, input, in)
 	return w.reserve()
 }
 

@@ -20,9 +20,13 @@ func (l *lowering) aggregate(n *logical.Aggregate) stream {
 		return s
 	}
 	in := l.lower(n.Input)
+	calls := n.Calls
+	if !in.AppendOnly || !l.Streaming && updates(n.Input) {
+		calls = countExactly(calls)
+	}
 	timed := slices.IndexFunc(n.Group, func(c logical.Column) bool { return in.closes(c) })
 	if timed < 0 {
-		return l.twoPhases(in, n.Group, n.Calls, nil)
+		return l.twoPhases(in, n.Group, calls, nil)
 	}
 	// A group that has a watermarked key is final once the watermark passes it:
 	// it is a window of one instant. Nothing refers to that window's end.
@@ -31,31 +35,57 @@ func (l *lowering) aggregate(n *logical.Aggregate) stream {
 		shape: plan.Window{SizeMicros: 1, SlideMicros: 1},
 		time:  time, start: time, end: logical.Column{Name: "instant_end", Type: time.Type},
 	}
-	return l.twoPhases(in, slices.Delete(slices.Clone(n.Group), timed, timed+1), n.Calls, instant)
+	return l.twoPhases(in, slices.Delete(slices.Clone(n.Group), timed, timed+1), calls, instant)
 }
 
 // closes reports whether windows over a column of s ever become final.
 func (s stream) closes(time logical.Column) bool { return s.AppendOnly && s.marked(s.index(time.ID)) }
 
-// twoPhases adds a Combine, an Exchange and an Aggregate. The window may be nil.
+// twoPhases adds a Combine, an Exchange and an Aggregate, and beside the first two
+// what DISTINCT needs. The window may be nil.
 func (l *lowering) twoPhases(in stream, group []logical.Column, calls []logical.AggregateCall, w *windowing) stream {
-	combine := plan.Combine{Group: in.indexes(group), Retracts: !in.AppendOnly}
-	partials, results := planColumns(group), slices.Clone(group)
+	all := plan.Combine{Group: in.indexes(group), Retracts: !in.AppendOnly}
+	results := slices.Clone(group)
 	if w != nil {
-		combine.Window = new(w.shape)
-		combine.Window.TimeColumn = in.index(w.time.ID)
-		partials = append(partials, plan.Column{Name: "pane", Type: w.start.Type})
+		all.Window = new(w.shape)
+		all.Window.TimeColumn = in.index(w.time.ID)
 		results = append(results, w.start, w.end)
 	}
 	for _, call := range calls {
-		combine.Calls = append(combine.Calls, in.call(call))
+		all.Calls = append(all.Calls, in.call(call))
 		results = append(results, call.Output)
 	}
-	partials = append(partials, plan.Column{Name: "partial", Type: types.Of(types.Bytea)})
 
-	first := l.add(&plan.Node{Columns: partials, Combine: &combine}, in.operator)
-	second := &plan.Aggregate{Combine: combine, OnClose: w != nil && l.OnClose}
-	return streamOf(l.add(&plan.Node{Columns: planColumns(results), Aggregate: second}, l.exchange(first, firstColumns(len(group)))), results)
+	second := &plan.Aggregate{Combine: all, OnClose: w != nil && l.OnClose}
+	split := splitCalls(&all)
+	var inputs []*operator
+	for input, positions := range split {
+		part := all
+		part.Calls = nil
+		for _, i := range positions {
+			part.Calls = append(part.Calls, all.Calls[i])
+			second.Calls[i].Distinct = all.Calls[i].Distinct && input == 0
+		}
+		if input == 0 {
+			inputs = append(inputs, l.combine(in.operator, part))
+		} else {
+			inputs, second.Split = append(inputs, l.salted(in.operator, part)), split
+		}
+	}
+	return streamOf(l.add(&plan.Node{Columns: planColumns(results), Aggregate: second}, inputs...), results)
+}
+
+// combine adds a Combine, and the Exchange that brings each group together.
+func (l *lowering) combine(in *operator, c plan.Combine) *operator {
+	var columns []plan.Column
+	for _, key := range c.Group {
+		columns = append(columns, in.Columns[key])
+	}
+	if c.Window != nil {
+		columns = append(columns, plan.Column{Name: "pane", Type: in.Columns[c.Window.TimeColumn].Type})
+	}
+	columns = append(columns, plan.Column{Name: "partial", Type: types.Of(types.Bytea)})
+	return l.exchange(l.add(&plan.Node{Columns: columns, Combine: &c}, in), firstColumns(len(c.Group)))
 }
 
 func (s stream) call(c logical.AggregateCall) plan.AggregateCall {
@@ -104,12 +134,17 @@ func (o *operator) deriveAggregate(in *operator) {
 }
 
 func aggregateRetention(a *plan.Aggregate, table string) plan.Retention {
-	switch {
-	case a.Window != nil:
-		return plan.ByWatermark
-	case len(a.Group) == 0 && table == plan.GroupsTable:
+	if a.Window == nil && len(a.Group) == 0 && table == plan.GroupsTable {
 		return plan.ByLimit
-	case a.Retracts:
+	}
+	return groupRetention(a.Window != nil, a.Retracts)
+}
+
+func groupRetention(windowed, retracts bool) plan.Retention {
+	switch {
+	case windowed:
+		return plan.ByWatermark
+	case retracts:
 		return plan.ByInput
 	}
 	return plan.Unbounded

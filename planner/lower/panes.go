@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"freshet/planner/logical"
+	"freshet/planner/plan"
 	"freshet/sql/expr"
 )
 
@@ -40,6 +41,8 @@ func (l *lowering) overPanes(n *logical.Aggregate) (stream, bool) {
 			in = l.filter(in, step.Condition)
 		case *logical.Project:
 			in = l.project(in, step.Output, step.Values)
+		case *logical.Series:
+			in = l.extend(in, &plan.Node{Series: &plan.Series{Func: step.Func, Args: in.exprs(step.Args)}}, step.Value)
 		}
 	}
 	group := slices.DeleteFunc(slices.Clone(n.Group), chain.isBound)
@@ -52,7 +55,7 @@ func (l *lowering) overPanes(n *logical.Aggregate) (stream, bool) {
 	return l.project(out, result.Output, result.Values), true
 }
 
-// findPaneChain takes n apart if it is filters and projections over windows.
+// findPaneChain takes n apart if it is filters, projections and series over windows.
 func findPaneChain(n logical.Node) *paneChain {
 	switch n := n.(type) {
 	case *logical.Windows:
@@ -68,6 +71,12 @@ func findPaneChain(n logical.Node) *paneChain {
 		}
 	case *logical.Project:
 		if chain := findPaneChain(n.Input); chain != nil && chain.addProject(n) {
+			return chain
+		}
+	case *logical.Series: // as grouping sets have
+		chain := findPaneChain(n.Input)
+		if chain != nil && !slices.ContainsFunc(n.Args, func(arg *expr.Expr) bool { return chain.boundsRead(arg) > 0 }) {
+			chain.steps = append(chain.steps, n)
 			return chain
 		}
 	}

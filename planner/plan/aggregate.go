@@ -73,6 +73,28 @@ type Aggregate struct {
 	// OnClose emits each window once, when it closes. Otherwise results are
 	// provisional, and revised in every epoch that changes them.
 	OnClose bool `json:",omitzero"`
+
+	// Split is set if there are several inputs, each a Combine of only some of the
+	// Calls, and lists those for each. The first input has the rows of the groups.
+	// The others bring the values of DISTINCT calls from a Distinct, so in Calls
+	// those are not marked Distinct.
+	Split [][]int `json:",omitzero"`
+}
+
+// Distinct passes on each value of each group once, for DISTINCT calls over one
+// column that may differ in FILTER. It reads a Combine by group and value, with a
+// count for each filter, through an Exchange on both.
+//
+// Its output is its input with one boolean per filter in place of the partial
+// result. A row inserts the value for the filters that are true in it, which no
+// row with that value had passed, or retracts it as the last such row goes.
+type Distinct struct {
+	Keys     int // the number of group columns, plus one for the value
+	Filters  int
+	Retracts bool `json:",omitzero"`
+
+	// WindowMicros is the size of tumbling windows, whose start follows the value.
+	WindowMicros int64 `json:",omitzero"`
 }
 
 // The names of an Aggregate's state tables.
