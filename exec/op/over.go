@@ -19,9 +19,10 @@ import (
 // A one-off query stores nothing but its buffer, and each partition is one stretch.
 type over struct {
 	overOutput
-	table   *state.Ordered
-	meter   *frame.Meter
-	pending sorted.Buffer
+	table    *state.Ordered
+	meter    *frame.Meter
+	pending  sorted.Buffer
+	reserved reservation // for pending
 
 	// The stretch at hand. Those of its rows that are not affected are only there
 	// for the others to look at.
@@ -68,7 +69,7 @@ func newOver(c Config) (Operator, error) {
 func (o *over) Push(_ int, in *vec.Batch, _ Emitter) error {
 	for i, weight := range in.Weights {
 		o.key = o.codec.AppendKey(o.key[:0], in.Cols, i)
-		o.name = o.codec.FinishName(o.codec.AppendPeerKey(o.name[:0], in.Cols, i), 0, in.Cols, i)
+		o.name = o.codec.FinishName(o.codec.AppendPeerKey(o.name[:0], in.Cols, i), in.Cols, i)
 		o.pending.Add(o.key, o.name, weight)
 	}
 	return o.reserved.cover(&o.Config, o.pending.Size())
@@ -87,7 +88,12 @@ func (o *over) EndEpoch(out Emitter) error {
 		}
 	}
 	o.pending.Reset()
-	return o.flush()
+	err := o.flush()
+	if err == nil && o.peakBytes > keptStretchBytes {
+		o.loaded, o.values = sorted.List{}, nil
+		o.overOutput, err = newOverOutput(o.Config)
+	}
+	return err
 }
 
 // revise applies the net changes of the partition o.key.
@@ -174,4 +180,21 @@ func (o *over) listOutcomes(from, to, end int) {
 	for _, r := range o.outcomes.Rows {
 		o.fresh = appendSized(binary.AppendUvarint(o.fresh, uint64(r.Weight)), r.Name)
 	}
+}
+
+// emitPartition evaluates and emits a whole partition of a one-off query.
+func (o *over) emitPartition(rows []sorted.Row) error {
+	if err := o.begin(rows, nil); err != nil {
+		return err
+	}
+	row, end := 0, copiesOf(rows)
+	for _, r := range rows {
+		for last := row + int(r.Weight); row < last; row++ {
+			o.value = o.appendOutcome(o.value[:0], row, end)
+			if err := o.emit(r.Name, o.value, 1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

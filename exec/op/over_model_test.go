@@ -81,6 +81,16 @@ func (m overModel) result(call plan.WindowCall, at int) *vec.Vector {
 	case "last_value":
 		rows := m.frame(call.Frame, at)
 		nth(rows, len(rows)-1)
+	case "array_agg":
+		rows := m.frame(call.Frame, at)
+		if len(rows) == 0 {
+			out.AppendNull()
+			break
+		}
+		for _, i := range rows {
+			out.Data = m.in.Cols[call.Args[0]].AppendValue(out.Data, i)
+		}
+		out.EndValue()
 	default:
 		return evalCall(call.AggregateCall, m.in, m.frame(call.Frame, at))
 	}
@@ -131,8 +141,11 @@ func compareMoved(v *vec.Vector, j, i int, offset *vec.Vector, sign int64) int {
 	}
 	floats := func(other, base, by float64) int {
 		moved := base + float64(sign)*by
-		if math.IsNaN(moved) && !math.IsNaN(base) && !math.IsNaN(other) {
-			return 0
+		if math.IsNaN(moved) && !math.IsNaN(base) { // every number is on the bound, and NaN above it
+			moved = other
+			if math.IsNaN(other) {
+				return 1
+			}
 		}
 		return types.CompareFloats(other, moved)
 	}

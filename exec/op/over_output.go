@@ -18,9 +18,8 @@ const (
 	// maxStretchBytes bounds the rows that are evaluated together, so that their
 	// values fit in vectors.
 	maxStretchBytes = 2 * vec.MaxVectorBytes
-	// overChunkRows is how many rows get results at a time. A result may be as large
-	// as its frame, so this is less than a batch.
-	overChunkRows = 128
+	// keptStretchBytes is the largest stretch whose memory outlives its epoch.
+	keptStretchBytes = 32 << 20
 )
 
 // overOutput evaluates a stretch of one partition, and emits outcomes. An outcome
@@ -29,13 +28,15 @@ type overOutput struct {
 	Config
 	codec     *sorted.Codec
 	evaluator *frame.Evaluator
-	reserved  reservation
 	key       []byte // of the partition at hand
 
 	input      *vec.Batch // a row for each copy in the stretch, without weights
 	results    *vec.Batch // of the rows [start, end) of input, likewise
 	start, end int
 	failed     []fn.RowError
+
+	peakBytes     int // of any stretch
+	stretchMemory reservation
 
 	out          Emitter
 	batch, lone  *vec.Batch
@@ -66,7 +67,12 @@ func (o *overOutput) stretchBytes(rows []sorted.Row) (size int, err error) {
 
 // begin makes rows the stretch at hand.
 func (o *overOutput) begin(rows []sorted.Row, carry []byte) error {
-	if _, err := o.stretchBytes(rows); err != nil {
+	size, err := o.stretchBytes(rows)
+	if err != nil {
+		return err
+	}
+	o.peakBytes = max(o.peakBytes, size)
+	if err := o.stretchMemory.cover(&o.Config, size); err != nil {
 		return err
 	}
 	o.input.Reset()
@@ -84,7 +90,7 @@ func (o *overOutput) begin(rows []sorted.Row, carry []byte) error {
 
 // compute gives results to a chunk of the rows [from, to).
 func (o *overOutput) compute(from, to int) {
-	o.start, o.end = from, min(from+overChunkRows, to)
+	o.start, o.end = from, min(from+o.evaluator.ChunkRows, to)
 	o.results.Reset()
 	o.failed = o.evaluator.Results(o.results.Cols, o.start, o.end, o.failed[:0])
 }
@@ -149,28 +155,4 @@ func (o *overOutput) emit(name, outcome []byte, weight int64) error {
 func (o *overOutput) flush() error {
 	o.pendingBytes = 0
 	return cmp.Or(flush(o.batch, o.out), o.interrupted())
-}
-
-// emitPartition evaluates and emits a whole partition of a one-off query.
-func (o *over) emitPartition(rows []sorted.Row) error {
-	size, err := o.stretchBytes(rows)
-	if err != nil {
-		return err
-	}
-	if err := o.reserved.cover(&o.Config, o.pending.Size()+size); err != nil {
-		return err
-	}
-	if err := o.begin(rows, nil); err != nil {
-		return err
-	}
-	row, end := 0, copiesOf(rows)
-	for _, r := range rows {
-		for last := row + int(r.Weight); row < last; row++ {
-			o.value = o.appendOutcome(o.value[:0], row, end)
-			if err := o.emit(r.Name, o.value, 1); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

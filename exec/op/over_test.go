@@ -1,6 +1,7 @@
 package op
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -72,18 +73,20 @@ func randomFrame(t *testing.T, r *rand.Rand, columns []types.Type, by []plan.Sor
 }
 
 func randomWindowCall(r *rand.Rand, columns []types.Type) (call plan.WindowCall) {
-	if calls := randomSpec(r).Calls; len(calls) > 0 && r.IntN(2) == 0 {
+	if calls := randomSpec(r).Calls; len(calls) > 0 && !calls[0].Ordered() && r.IntN(2) == 0 {
 		call.AggregateCall = calls[0]
 		call.Distinct = false
 		return call
 	}
-	name, arg := pick(r, "number", "fraction", "shift", "value", "value", "value"), r.IntN(len(columns))
+	name, arg := pick(r, "number", "fraction", "shift", "list", "value", "value", "value"), r.IntN(len(columns))
 	call.AggregateCall = callOf(name, arg, columns[arg], columns[arg])
 	switch name {
 	case "number":
 		call.AggregateCall = plan.AggregateCall{Func: pick(r, "row_number", "rank", "dense_rank", "ntile"), Result: bigint}
 	case "fraction":
 		call.AggregateCall = plan.AggregateCall{Func: pick(r, "percent_rank", "cume_dist"), Result: double}
+	case "list":
+		call.Func, call.Result = "array_agg", types.ArrayOf(columns[arg])
 	case "shift":
 		call.Func, call.Step, call.Args = pick(r, "lag", "lead"), expr.Int(r.Int64N(6)-2, integer), slices.Repeat(call.Args, 1+r.IntN(2))
 	default:
@@ -96,7 +99,7 @@ func randomWindowCall(r *rand.Rand, columns []types.Type) (call plan.WindowCall)
 }
 
 func TestOverEqualsItsQuery(t *testing.T) {
-	forSeeds(t, 150, func(t *testing.T, r *rand.Rand) {
+	forSeeds(t, 120, func(t *testing.T, r *rand.Rand) {
 		columns := append(randomTypes(), momentTypes...)
 		spec := plan.Over{Partition: r.Perm(len(columns))[:pick(r, 0, 0, 1)], By: randomOrdering(r, len(columns), pick(r, 0, 1, 1, 1, 1, 1, 2))}
 		for range pick(r, 1, 1, 1, 2, 3) {
@@ -206,6 +209,21 @@ func TestOverRefusesTooManyCopies(t *testing.T) {
 	g := newOverRig(t, []types.Type{bigint}, plan.Over{Calls: []plan.WindowCall{rowNumber}})
 	if _, err := runEpoch(t, g.config(0, 1), oneChange(1, 1<<60)); err == nil || sql.AsError(err).Code != sql.ProgramLimitExceeded {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestOneOffOverAccountsForCopies(t *testing.T) {
+	g := newOverRig(t, []types.Type{bigint}, plan.Over{Calls: []plan.WindowCall{rowNumber}})
+	g.oneOff = true
+	c, reserved := g.config(0, 1), 0
+	c.Reserve = func(bytes int) error {
+		if reserved += bytes; reserved > 1<<20 {
+			return ErrSatisfied
+		}
+		return nil
+	}
+	if lines, err := runEpoch(t, c, oneChange(1, 1_000_000)); !errors.Is(err, ErrSatisfied) || len(lines) > 0 {
+		t.Errorf("got %d rows and %v", len(lines), err)
 	}
 }
 

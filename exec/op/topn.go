@@ -74,7 +74,7 @@ func (t *topN) Push(_ int, in *vec.Batch, _ Emitter) error {
 				continue
 			}
 		}
-		t.name = t.codec.FinishName(t.name, 0, in.Cols, i)
+		t.name = t.codec.FinishName(t.name, in.Cols, i)
 		t.pending.Add(t.key, t.name, weight)
 	}
 	if t.appendOnly && t.upper.n != noLimit && t.pending.Len() >= t.pruneAt {

@@ -65,7 +65,7 @@ func (s *shortlist) Push(_ int, in *vec.Batch, _ Emitter) error {
 		if d == nil {
 			d = s.open(entry)
 		}
-		s.name = s.codec.FinishName(s.name, 0, in.Cols, i)
+		s.name = s.codec.FinishName(s.name, in.Cols, i)
 		for range min(weight, s.upper.n) {
 			s.offer(d, s.name)
 		}

@@ -7,22 +7,24 @@ import (
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/fn"
+	"freshet/sql/types"
 	"freshet/sql/vec"
 )
 
 // aggregate is an aggregate function over frames. It makes a state of each row,
-// and from then on only merges states, always in the order of their rows. So it
-// needs nothing of a function that a two-phase aggregation does not.
+// and from then on only merges states, so it needs nothing of a function that a
+// two-phase aggregation does not. A list is ordered by the rows' positions.
 type aggregate struct {
 	*window
-	call plan.AggregateCall
+	call   plan.AggregateCall
+	strict int // how many leading arguments must not be NULL
 
 	singles       states // by row
 	before, after slider // the two sides of what a frame excludes
 	prefix        slider // all rows before one, for its carry
 
 	batch   agg.Accumulator // a slot for each of some rows
-	args    []*vec.Vector
+	args    []*vec.Vector   // then, for a list, the positions
 	slots   []uint32
 	weights []int64
 }
@@ -43,18 +45,22 @@ func (s *states) add(a agg.Accumulator, slot uint32) {
 func (s *states) at(i int) []byte { return s.data[s.ends[i]:s.ends[i+1]] }
 
 func newAggregate(w *window, call plan.AggregateCall) (_ function, err error) {
-	if call.Distinct {
-		return nil, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "DISTINCT is not implemented for window functions").
-			WithHint("Remove the duplicates in a subquery.")
+	if call.Distinct || len(call.OrderBy) > 0 {
+		return nil, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "aggregate DISTINCT and ORDER BY are not implemented for window functions").
+			WithHint("Remove duplicates in a subquery, and order the rows in the OVER clause.")
 	}
 	a := &aggregate{window: w, call: call}
-	for _, into := range []*agg.Accumulator{&a.batch, &a.before.fold, &a.after.fold, &a.prefix.fold} {
-		if *into, err = agg.New(call); err != nil {
-			return nil, err
-		}
-	}
 	for _, t := range call.ArgTypes {
 		a.args = append(a.args, vec.New(t))
+	}
+	if call.Ordered() {
+		a.before.listing, a.after.listing = true, true
+		call.OrderBy, a.args = []plan.SortKey{{}}, append(a.args, vec.New(types.Of(types.Int8)))
+	}
+	for _, into := range []*agg.Accumulator{&a.batch, &a.before.fold, &a.after.fold, &a.prefix.fold} {
+		if *into, a.strict, err = agg.New(call); err != nil {
+			return nil, err
+		}
 	}
 	return a, nil
 }
@@ -91,8 +97,16 @@ func (a *aggregate) addSingles(from, to int) {
 	for j, column := range a.call.Args {
 		a.args[j].Reset()
 		a.args[j].AppendRange(a.cols[column], from, to)
-		for i := range a.args[j].Nulls.All() {
+	}
+	for _, arg := range a.args[:a.strict] {
+		for i := range arg.Nulls.All() {
 			a.weights[i] = 0
+		}
+	}
+	for _, positions := range a.args[len(a.call.Args):] {
+		positions.Resize(to - from)
+		for i := range positions.Ints {
+			positions.Ints[i] = a.rowsBefore + int64(from+i)
 		}
 	}
 	a.batch.Reset()
@@ -146,6 +160,10 @@ type slider struct {
 	fold     agg.Accumulator // one slot
 	suffixes states          // counted backwards from middle
 
+	// listing is set if a state lists its rows. Suffixes would then take quadratic
+	// memory and save no time, so each span is folded anew.
+	listing bool
+
 	singles *states
 	carried []byte // the state of the rows before the stretch, if every span holds them
 	state   []byte
@@ -170,7 +188,7 @@ func (s *slider) clear() {
 
 func (s *slider) moveTo(next span) {
 	switch {
-	case next.from < s.from || next.to < s.to || next.from > s.to:
+	case next.from < s.from || next.to < s.to || next.from > s.to || s.listing && next.from > s.from:
 		s.restart(next.from)
 	case next.from > s.middle:
 		s.suffixes.reset()

@@ -54,6 +54,9 @@ func (b builder) function(call plan.WindowCall) (function, error) {
 	case call.Func == "last_value":
 		return &lastValue{newPicker(w, call)}, nil
 	case call.Func != "first_value" && call.Func != "nth_value":
+		if call.Ordered() { // one result is as large as its frame
+			b.ChunkRows = 1
+		}
 		return newAggregate(w, call.AggregateCall)
 	case step <= 0:
 		return nil, sql.Errorf(sql.InvalidArgumentForNthValue, sql.NoPos, "argument of nth_value must be greater than zero")

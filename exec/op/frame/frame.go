@@ -66,6 +66,8 @@ type Evaluator struct {
 	Back, Ahead Reach
 	// Running is set if they also depend on all earlier rows.
 	Running bool
+	// ChunkRows is how many rows to ask Results for at most, to bound its memory.
+	ChunkRows int
 
 	stretch
 	functions []function
@@ -74,7 +76,7 @@ type Evaluator struct {
 // New returns an evaluator for rows of the given types. It evaluates the calls'
 // offsets, and fails as PostgreSQL does if one is out of range.
 func New(spec *plan.Over, columns []types.Type, env *fn.Env) (*Evaluator, error) {
-	e := &Evaluator{}
+	e := &Evaluator{ChunkRows: vec.BatchRows / 8}
 	b := builder{e, spec, columns, env}
 	for _, call := range spec.Calls {
 		f, err := b.function(call)

@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	lengthBytes = 4
+	lengthBytes    = 4
+	maxIntKeyBytes = 9
 
 	// A key starts with one of these for NULL, in either direction.
 	nullFirst, nullLast = 0x00, 0xff
@@ -37,15 +38,33 @@ type Codec struct {
 
 type field struct {
 	plan.SortKey
-	known bool // an exact form or an earlier field gives the value
+	known   bool // an exact form or an earlier field gives the value
+	integer bool
+	flip    int64 // all ones if it descends: the key of ^n is that of n, inverted
+}
+
+func appendFields(dst []byte, fields []field, cols []*vec.Vector, i int) []byte {
+	for j := range fields {
+		f := &fields[j]
+		if v := cols[f.Column]; f.integer && !v.IsNull(i) {
+			dst = vec.AppendIntKey(dst, v.Ints[i]^f.flip)
+		} else {
+			dst = v.AppendOrderedKey(dst, i, f.Order)
+		}
+	}
+	return dst
 }
 
 // NewCodec returns the codec for rows of the given types.
 func NewCodec(columns []types.Type, partition []int, by []plan.SortKey) *Codec {
 	c, listed := &Codec{}, make([]bool, len(columns))
 	list := func(fields *[]field, key plan.SortKey) {
-		*fields = append(*fields, field{key, listed[key.Column] || !columns[key.Column].Canonical()})
-		listed[key.Column] = true
+		t := columns[key.Column]
+		f := field{SortKey: key, known: listed[key.Column] || !t.Canonical(), integer: t.Kind() == types.KindInt}
+		if key.Desc {
+			f.flip = -1
+		}
+		*fields, listed[key.Column] = append(*fields, f), true
 	}
 	for _, column := range partition {
 		list(&c.partition, plan.SortKey{Column: column})
@@ -66,27 +85,19 @@ func NewCodec(columns []types.Type, partition []int, by []plan.SortKey) *Codec {
 
 // AppendKey appends the key of row i.
 func (c *Codec) AppendKey(dst []byte, cols []*vec.Vector, i int) []byte {
-	for _, f := range c.partition {
-		dst = cols[f.Column].AppendKey(dst, i)
-	}
-	return dst
+	return appendFields(dst, c.partition, cols, i)
 }
 
 // AppendPeerKey appends the start of the name of row i. If that is above another
 // name or peer key, so is the whole name.
 func (c *Codec) AppendPeerKey(dst []byte, cols []*vec.Vector, i int) []byte {
-	for _, f := range c.by {
-		dst = cols[f.Column].AppendOrderedKey(dst, i, f.Order)
-	}
-	return dst
+	return appendFields(dst, c.by, cols, i)
 }
 
-// FinishName appends the rest of the name of row i, whose peer key is dst[start:].
-func (c *Codec) FinishName(dst []byte, start int, cols []*vec.Vector, i int) []byte {
-	peerKeyBytes := len(dst) - start
-	for _, f := range c.rest {
-		dst = cols[f.Column].AppendKey(dst, i)
-	}
+// FinishName appends the rest of the name of row i to dst, which is its peer key.
+func (c *Codec) FinishName(dst []byte, cols []*vec.Vector, i int) []byte {
+	peerKeyBytes := len(dst)
+	dst = appendFields(dst, c.rest, cols, i)
 	if len(c.exact) > 0 {
 		keysEnd := len(dst)
 		for _, column := range c.exact {
@@ -118,7 +129,8 @@ func (c *Codec) Decode(cols []*vec.Vector, key, name []byte) {
 }
 
 func (c *Codec) decode(cols []*vec.Vector, fields []field, keys []byte) {
-	for _, f := range fields {
+	for j := range fields {
+		f := &fields[j]
 		switch v := cols[f.Column]; {
 		case f.known:
 			c.scratch = v.AppendKey(c.scratch[:0], v.Len()-1)
@@ -127,11 +139,15 @@ func (c *Codec) decode(cols []*vec.Vector, fields []field, keys []byte) {
 			v.AppendNull()
 			keys = keys[1:]
 		case f.Desc:
-			ascending := append(c.scratch[:0], keys...)
+			size := len(keys)
+			if f.integer {
+				size = min(size, maxIntKeyBytes)
+			}
+			ascending := append(c.scratch[:0], keys[:size]...)
 			for i, b := range ascending {
 				ascending[i] = ^b
 			}
-			c.scratch, keys = ascending, keys[len(keys)-len(v.DecodeKey(ascending)):]
+			c.scratch, keys = ascending, keys[size-len(v.DecodeKey(ascending)):]
 		default:
 			keys = v.DecodeKey(keys)
 		}
