@@ -59,6 +59,9 @@ func (s *Session) copyIn(ctx context.Context, planned *planner.Planned, p *plan.
 }
 
 func (s *Session) copyOut(ctx context.Context, planned *planner.Planned, codec *format.Copy, r run) (int64, error) {
+	if err := codec.CheckOutput(); err != nil {
+		return 0, err
+	}
 	out, err := s.client.CopyOut(codec.Binary(), len(planned.Columns))
 	if err != nil {
 		return 0, err
