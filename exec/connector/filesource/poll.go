@@ -42,6 +42,7 @@ type file struct {
 	tried    int64 // the size at which no whole record was left to read
 	unended  bool  // what was left holds a line end
 	suspect  bool  // a Read has found it changed
+	missed   bool  // the last listing did not find it
 	gone     bool
 	lost     bool // not yet reported
 	reported report
@@ -97,13 +98,33 @@ func (s *scan) report(f *file, now time.Time) connector.Partition {
 	return p
 }
 
-// survey matches the known files with those that the path names now, and adds
-// the rest as new ones. If it fails, what it has learnt waits for the next poll.
+// survey lists the path. A listing can miss a file that is being moved from one
+// folder to another, so only a file that two have missed is given up. If it
+// fails, what it has learnt waits for the next poll.
 func (s *scan) survey() error {
-	found, err := s.list()
-	if err != nil {
-		return err
+	for range 2 {
+		found, err := s.list()
+		if err == nil {
+			err = s.match(found)
+		}
+		if err != nil || !s.missesAny() {
+			return err
+		}
 	}
+	return nil
+}
+
+func (s *scan) missesAny() bool {
+	for _, f := range s.files {
+		if f.missed && !f.gone {
+			return true
+		}
+	}
+	return false
+}
+
+// match pairs the known files with those of a listing, and adds the rest as new ones.
+func (s *scan) match(found listing) error {
 	unclaimed := make(map[identity]entry, len(found.entries))
 	for _, e := range found.entries {
 		unclaimed[e.identity] = e
@@ -158,10 +179,15 @@ func (s *scan) trace(unlisted []*file, found listing, unclaimed map[identity]ent
 			e = byName[f.name]
 			_, ok = unclaimed[e.identity]
 		}
-		if !ok {
+		switch {
+		case ok:
+			if err := s.claim(f, e, unclaimed); err != nil {
+				return err
+			}
+		case f.missed:
 			f.abandon()
-		} else if err := s.claim(f, e, unclaimed); err != nil {
-			return err
+		default:
+			f.missed = true
 		}
 	}
 	return nil
@@ -187,6 +213,7 @@ func (s *scan) findMoved(f *file, folders map[string]map[identity]entry) (e entr
 // claim goes on with f at e if that still starts with what was read of f, and
 // otherwise abandons f.
 func (s *scan) claim(f *file, e entry, unclaimed map[identity]entry) error {
+	f.missed = false
 	unchanged := e.identity == f.Identity && e.size == f.Size && e.modifiedNanos == f.modifiedNanos && !f.suspect
 	if !unchanged && f.Offset > 0 && (s.follow || f.Offset < f.Size) {
 		same, err := f.continuesAt(e)

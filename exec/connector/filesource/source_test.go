@@ -293,3 +293,21 @@ func FuzzPosition(f *testing.F) {
 		}
 	})
 }
+
+func TestFileThatMovesDuringAListingIsNotReadAgain(t *testing.T) {
+	r := newRig(t, "in", true)
+	r.append("in/a/other", "1\n")
+	r.append("in/b/moving", "2\n")
+	r.expect(1, 2)
+
+	// Folder a is listed before the move, and folder b after it.
+	sc := r.scan.(*scan)
+	found, err := sc.list()
+	r.must(err)
+	found.entries = found.entries[:1]
+	r.rename("in/b/moving", "in/a/moved")
+	r.must(sc.match(found))
+
+	r.append("in/a/moved", "3\n")
+	r.expect(3)
+}
