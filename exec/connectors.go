@@ -18,7 +18,7 @@ import (
 // connectors are the running readers and deliveries. Only the loop changes the
 // lists, by replacing them under the lock.
 type connectors struct {
-	slots chan struct{} // for decoding
+	pool *intake.Pool
 
 	mu      sync.Mutex
 	readers []*reader
@@ -80,7 +80,8 @@ func (l *loop) reconcileConnectors() {
 
 func (l *loop) startReaders(r *machine.Relation) (readers []*reader) {
 	start := func(scan int, c intake.Config) {
-		c.Env, c.Progress, c.Slots, c.Wake = l.env, *r.Feeds[scan].Progress, l.connectors.slots, l.nudge
+		c.Env, c.Progress, c.Pool, c.Wake = l.env, *r.Feeds[scan].Progress, l.connectors.pool, l.nudge
+		c.Log = l.config.Log.With().Str("relation", r.DisplayName()).Logger()
 		readers = append(readers, &reader{Reader: intake.Start(c), owner: r.ID, scan: scan, source: c.Relation})
 	}
 	if r.Kind == catalog.Table && r.Connector != nil {
@@ -108,9 +109,13 @@ func sequence(n int) []int {
 
 func (l *loop) startDelivery(r *machine.Relation) *deliver.Delivery {
 	return deliver.Start(deliver.Config{
-		ID: r.ID, Now: l.config.Now, Log: l.config.Log.With().Str("sink", r.DisplayName()).Logger(),
+		ID: r.ID, Epoch: l.latest.Epoch, Now: l.config.Now, Log: l.config.Log.With().Str("sink", r.DisplayName()).Logger(),
 		NewSink: func() (connector.Sink, error) { return registry.NewSink(l.env, r.Relation, r.Token) },
-		Latest:  l.versions.acquire, Changed: l.progress.notify,
+		Latest: func() *machine.Version {
+			version, _ := l.versions.acquire()
+			return version
+		},
+		Changed: l.progress.notify,
 	})
 }
 
@@ -124,15 +129,33 @@ func (l *loop) closeConnectors() {
 	}
 }
 
-// deliveries returns what the sinks have delivered since the latest epoch.
-func (l *loop) deliveries() (delivered []machine.Delivery) {
+// noteDeliveries adds what the sinks have delivered since the latest epoch, and
+// fails those that can never go on.
+func (l *loop) noteDeliveries(record *machine.Record) {
 	_, sinks := l.connectors.running()
 	for id, delivery := range sinks {
-		if epoch := delivery.Status().Delivered; epoch > l.latest.Relation(id).Delivered {
-			delivered = append(delivered, machine.Delivery{Sink: id, Epoch: epoch})
+		status, sink := delivery.Status(), l.latest.Relation(id)
+		if status.Delivered > sink.Delivered {
+			record.Delivered = append(record.Delivered, machine.Delivery{Sink: id, Epoch: status.Delivered})
+		}
+		if status.Diverged && sink.Failure == "" {
+			if record.Outcomes == nil {
+				record.Outcomes = map[catalog.ID]*machine.Outcome{}
+			}
+			record.Outcomes[id] = &machine.Outcome{Failure: status.Err.Error()}
 		}
 	}
-	return delivered
+}
+
+// fedSinks returns the deliveries for which the latest epoch has work.
+func (l *loop) fedSinks() (fed []*deliver.Delivery) {
+	_, sinks := l.connectors.running()
+	for id, delivery := range sinks {
+		if l.latest.Relation(id).End() == l.latest.Epoch {
+			fed = append(fed, delivery)
+		}
+	}
+	return fed
 }
 
 // congested returns a sink whose backlog is over limit and that reads a
@@ -173,7 +196,7 @@ func (l *loop) readiness() (most intake.Readiness) {
 func (l *loop) takeSlices(d *draft) error {
 	readers, _ := l.connectors.running()
 	for _, r := range readers {
-		if r.held == nil && !l.paused(l.latest, r) {
+		if readiness, _ := r.Ready(); readiness != intake.Empty && r.held == nil && !l.paused(l.latest, r) {
 			r.held = r.Take()
 		}
 		switch {
@@ -189,14 +212,17 @@ func (l *loop) takeSlices(d *draft) error {
 	return nil
 }
 
-// forgetSlices lets go of the slices that are in an epoch.
-func (l *loop) forgetSlices(record *machine.Record) {
+// forgetSlices lets go of the slices that are in an epoch, and returns the bytes
+// of the largest and of all.
+func (l *loop) forgetSlices(record *machine.Record) (largest, all int64) {
 	readers, _ := l.connectors.running()
 	for _, r := range readers {
-		if slices.ContainsFunc(record.Inputs, func(in machine.Input) bool { return in.Relation == r.owner }) {
-			r.held = nil
+		if r.held != nil && slices.ContainsFunc(record.Inputs, func(in machine.Input) bool { return in.Relation == r.owner }) {
+			size := int64(r.held.Bytes())
+			largest, all, r.held = max(largest, size), all+size, nil
 		}
 	}
+	return largest, all
 }
 
 // silence is how long nobody has written to a table with an idle timeout. It

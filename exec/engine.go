@@ -20,6 +20,7 @@ import (
 
 	"freshet/checkpoint"
 	"freshet/exec/connector"
+	"freshet/exec/intake"
 	"freshet/exec/machine"
 	"freshet/sql"
 	"freshet/sql/catalog"
@@ -102,7 +103,7 @@ func Open(c Config) (*Engine, error) {
 		stop: make(chan struct{}), stopped: make(chan struct{}), failed: make(chan struct{}),
 	}
 	e.memory.limit = c.MemoryBytes / 2
-	e.connectors.slots = make(chan struct{}, c.Workers)
+	e.connectors.pool = intake.NewPool(c.Workers, min(c.MemoryBytes/epochsInMemory, maxEpochBytes))
 	dir, err := checkpoint.Open(checkpoint.Config{FS: c.FS, Path: c.DataDir, MemoryBytes: c.MemoryBytes, Log: c.Log, Fail: e.fail})
 	if err != nil {
 		return nil, err
@@ -139,13 +140,30 @@ func recoverMachine(c Config, dir *checkpoint.Dir) (*machine.Machine, error) {
 			return fmt.Errorf("the record of epoch %d: %w", epoch, err)
 		}
 		epochs++
-		defer dir.Tidy()
-		return m.Replay(record)
+		if err := m.Replay(record); err != nil {
+			return err
+		}
+		return relieve(m, dir)
 	})
 	if err == nil && epochs > 0 {
 		c.Log.Info().Int("epochs", epochs).Dur("took", time.Since(began)).Msg("replayed the journal")
 	}
 	return m, err
+}
+
+// relieve keeps a replay within the budget, which may be less than that of the
+// server that wrote the journal.
+func relieve(m *machine.Machine, dir *checkpoint.Dir) error {
+	defer dir.Tidy()
+	if !dir.Overloaded() {
+		return nil
+	}
+	if err := m.Save(); err != nil {
+		return err
+	}
+	dir.Begin()
+	dir.Finish() // after a failure the changes stay in memory, and the loop reports the next
+	return nil
 }
 
 // Close stops the engine with a checkpoint. All transactions and subscriptions

@@ -29,6 +29,11 @@ func (e *Engine) Flush(ctx context.Context, only *catalog.Relation) error {
 		return err
 	}
 	f.read = e.versions.peek()
+	if only != nil {
+		if _, err := f.read.Usable(only.ID); err != nil {
+			return err
+		}
+	}
 	for _, r := range f.read.Relations {
 		if err := r.Err(); err != nil && f.concerns(f.read, r.ID) {
 			return err

@@ -20,6 +20,12 @@ const (
 	fillDelay = 50 * time.Millisecond
 	// tickInterval paces what depends on the clock alone.
 	tickInterval = 250 * time.Millisecond
+
+	// Source input is sized so that this many epochs would fill the memory budget,
+	// since an epoch needs a few times what it leaves behind, and so that one adds
+	// at most maxEpochBytes, since commits wait for it.
+	epochsInMemory = 16
+	maxEpochBytes  = 128 << 20
 )
 
 // request is work for the loop.
@@ -198,7 +204,7 @@ func (l *loop) epoch() error {
 	if err != nil {
 		return err
 	}
-	chores := l.ticked && (len(d.record.Delivered) > 0 || l.machine.Expiring(d.record.ClockMicros))
+	chores := l.ticked && (len(d.record.Delivered)+len(d.record.Outcomes) > 0 || l.machine.Expiring(d.record.ClockMicros))
 	l.ticked = false
 	if !d.record.Empty() || chores || l.machine.Busy() {
 		err = l.commit(d.record)
@@ -219,7 +225,7 @@ func (l *loop) epoch() error {
 
 // complete adds to a draft what has not come through requests.
 func (l *loop) complete(d *draft, alone bool, now time.Time) error {
-	d.record.Delivered = l.deliveries()
+	l.noteDeliveries(d.record)
 	if !alone {
 		if err := errors.Join(l.takeSlices(d), l.noteSilence(d, now)); err != nil {
 			return err
@@ -237,8 +243,7 @@ func (l *loop) commit(record *machine.Record) error {
 	}
 	l.diskFull.Store(false)
 	l.fillingSince = time.Time{}
-	l.forgetSlices(record)
-	if err := l.machine.Apply(record); err != nil {
+	if err := l.apply(record); err != nil {
 		return err
 	}
 	parts, err := record.Encode()
@@ -246,6 +251,8 @@ func (l *loop) commit(record *machine.Record) error {
 		return err
 	}
 	version := l.refresh()
+	l.reconcileConnectors()
+	fed := l.fedSinks()
 	l.dir.Append(record.Epoch, parts, func(err error) {
 		if err != nil {
 			version.Release()
@@ -253,10 +260,24 @@ func (l *loop) commit(record *machine.Record) error {
 			return
 		}
 		l.versions.publish(version)
+		for _, delivery := range fed {
+			delivery.Wake()
+		}
 	})
-	l.reconcileConnectors()
 	l.dir.Tidy()
 	return nil
+}
+
+// apply computes an epoch, and tells the readers what their input has cost.
+func (l *loop) apply(record *machine.Record) error {
+	largest, all := l.forgetSlices(record)
+	if largest == 0 {
+		return l.machine.Apply(record)
+	}
+	before := l.dir.Store().MemoryBytes()
+	err := l.machine.Apply(record)
+	l.connectors.pool.Observe(largest, all+max(0, l.dir.Store().MemoryBytes()-before))
+	return err
 }
 
 // refresh makes the machine's present version the latest, and returns one more
@@ -295,10 +316,8 @@ func (l *loop) shutDown() {
 	default:
 		l.lastCheckpoint()
 	}
-	// Each record that was appended is either published or reported as failed.
-	if l.awaitEpoch(context.Background(), l.latest.Epoch) == nil {
-		l.config.Log.Debug().Uint64("epoch", l.latest.Epoch).Msg("stopped")
-	}
+	// Each record that was appended is published, or fails the engine, which Close reports.
+	_ = l.awaitEpoch(context.Background(), l.latest.Epoch)
 	l.latest.Release()
 	l.versions.publish(nil)
 	if err := l.dir.Close(); err != nil {

@@ -29,7 +29,7 @@ type Sink interface {
 	// one all retractions come first.
 	Write(epoch uint64, changes *vec.Batch) error
 
-	// EndEpoch follows the last Write of an epoch.
+	// EndEpoch follows the last Write of an epoch, which may have none.
 	EndEpoch(epoch uint64) error
 
 	// Due returns when the epochs that have ended since the last Commit should be

@@ -4,11 +4,14 @@
 // The target records the last epoch that it holds in the same atomic step as the
 // data, and epochs replay identically, so delivery is exactly once without
 // waiting for a checkpoint. Only durable epochs are ever read.
+//
+// A target that does not fit the sink's history gets nothing, since going on would
+// hide a gap. One that has lost epochs can be put back. One that is ahead holds
+// epochs that this server has lost, and will never fit again.
 package deliver
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -17,6 +20,7 @@ import (
 	"freshet/exec/connector"
 	"freshet/exec/machine"
 	"freshet/exec/stored"
+	"freshet/sql"
 	"freshet/sql/catalog"
 	"freshet/sql/vec"
 )
@@ -24,13 +28,13 @@ import (
 // Config describes the delivery of one sink.
 type Config struct {
 	ID      catalog.ID
+	Epoch   uint64 // the newest so far
 	NewSink func() (connector.Sink, error)
 	Now     func() time.Time
 	Log     zerolog.Logger
 
-	// Latest returns the newest durable version, which the caller releases, and a
-	// channel that is closed when there is a newer one.
-	Latest func() (*machine.Version, <-chan struct{})
+	// Latest returns the newest durable version, which the caller releases.
+	Latest func() *machine.Version
 	// Changed is called after the Status has changed. It does not block.
 	Changed func()
 }
@@ -40,6 +44,7 @@ type Status struct {
 	Delivered uint64 // the target holds all of the sink's epochs up to this one
 	Err       error  // why the last attempt failed, until one succeeds
 	Attempt   uint64 // the number of the last attempt that failed
+	Diverged  bool   // the target is ahead, and Err is final
 }
 
 // Delivery is a running delivery. It is safe for concurrent use.
@@ -48,6 +53,11 @@ type Delivery struct {
 	stop   context.CancelFunc
 	done   chan struct{}
 	hurry  chan struct{}
+	fed    chan struct{}
+
+	// ceiling is the last epoch that the target can rightly hold. It belongs to
+	// the delivery's goroutine.
+	ceiling uint64
 
 	mu       sync.Mutex
 	status   Status
@@ -64,7 +74,10 @@ const (
 // Start starts delivering.
 func Start(c Config) *Delivery {
 	ctx, stop := context.WithCancel(context.Background())
-	d := &Delivery{config: c, stop: stop, done: make(chan struct{}), hurry: make(chan struct{}, 1)}
+	d := &Delivery{
+		config: c, stop: stop, ceiling: c.Epoch,
+		done: make(chan struct{}), hurry: make(chan struct{}, 1), fed: make(chan struct{}, 1),
+	}
 	go d.retry(ctx)
 	return d
 }
@@ -82,16 +95,23 @@ func (d *Delivery) Status() Status {
 	return d.status
 }
 
+// Wake says that Latest has more for the sink. It does not block.
+func (d *Delivery) Wake() { signal(d.fed) }
+
+func signal(event chan<- struct{}) {
+	select {
+	case event <- struct{}{}:
+	default:
+	}
+}
+
 // Hurry asks for the epochs up to one to be committed without delay. A failure
 // whose Attempt is at least the returned one has happened since.
 func (d *Delivery) Hurry(epoch uint64) (attempt uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.wanted = max(d.wanted, epoch)
-	select {
-	case d.hurry <- struct{}{}:
-	default:
-	}
+	signal(d.hurry)
 	if d.status.Attempt == d.attempts {
 		return d.attempts + 1
 	}
@@ -129,6 +149,9 @@ func (d *Delivery) retry(ctx context.Context) {
 
 // attempt delivers until something fails or ctx ends.
 func (d *Delivery) attempt(ctx context.Context) error {
+	if status := d.Status(); status.Diverged {
+		return status.Err
+	}
 	sink, err := d.config.NewSink()
 	if err != nil {
 		return err
@@ -138,8 +161,11 @@ func (d *Delivery) attempt(ctx context.Context) error {
 	if w.written, err = sink.Open(); err != nil {
 		return err
 	}
+	if w.written > d.ceiling {
+		return d.diverge(w.written)
+	}
 	for {
-		version, newer := d.config.Latest()
+		version := d.config.Latest()
 		err := w.catchUp(version)
 		version.Release()
 		if err != nil {
@@ -150,13 +176,22 @@ func (d *Delivery) attempt(ctx context.Context) error {
 			due = time.After(sink.Due().Sub(d.config.Now()))
 		}
 		select {
-		case <-newer:
+		case <-d.fed:
 		case <-due:
 		case <-d.hurry:
 		case <-ctx.Done():
 			return w.commit()
 		}
 	}
+}
+
+func (d *Delivery) diverge(held uint64) error {
+	err := sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos,
+		"its target holds epoch %d, but this data directory had only reached %d, so it is an older copy", held, d.ceiling).
+		WithHint("Create the sink again with a new target.")
+	d.config.Log.Error().Err(err).Msg("a sink has failed")
+	d.update(func() { d.status.Err, d.status.Diverged = err, true })
+	return err
 }
 
 // writer is one attempt.
@@ -174,16 +209,21 @@ func (w *writer) catchUp(v *machine.Version) error {
 	if r == nil || r.Born == 0 {
 		return nil
 	}
-	if w.written > v.Epoch {
-		return fmt.Errorf("its target holds epoch %d, but this server has only reached %d; give the sink a new target", w.written, v.Epoch)
-	}
-	w.written = max(w.written, r.Delivered)
-	if _, discards := w.sink.(connector.Discarder); !discards && w.written < r.End() {
+	_, discards := w.sink.(connector.Discarder)
+	switch delivered := max(r.Delivered, w.Status().Delivered); {
+	case r.Failure != "":
+		return w.commit()
+	case discards:
+		w.written = r.End()
+	case w.written < delivered:
+		return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos,
+			"its target was given the epochs up to %d but knows only of those up to %d, so it was removed or replaced", delivered, w.written).
+			WithHint("Put the target back as it was, or create the sink again with a new one.")
+	case w.written < r.End():
 		if err := w.writeAll(v, r); err != nil {
 			return err
 		}
 	}
-	w.written = max(w.written, r.End())
 	w.mu.Lock()
 	wanted := w.wanted > w.status.Delivered
 	w.mu.Unlock()
@@ -202,6 +242,10 @@ func (w *writer) writeAll(v *machine.Version, r *machine.Relation) error {
 	if err := stored.ScanChanges(v.Snapshot, r.Relation, w.written, w.write); err != nil {
 		return err
 	}
+	if err := w.endEpoch(); err != nil || w.written >= r.End() {
+		return err
+	}
+	w.open = r.End() // it has no changes, but the target must know of all that counts as delivered
 	return w.endEpoch()
 }
 
@@ -227,6 +271,7 @@ func (w *writer) endEpoch() error {
 		return nil
 	}
 	w.written, w.open, w.uncommitted = w.open, 0, true
+	w.ceiling = max(w.ceiling, w.written)
 	return w.sink.EndEpoch(w.written)
 }
 

@@ -3,7 +3,9 @@ package intake
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"runtime/debug"
 	"time"
 
 	"freshet/exec/connector"
@@ -17,11 +19,13 @@ const (
 
 	// A source is polled at activePoll while it has had input within activeFor,
 	// and else at idlePoll. Polls that are costly are spread to take about one part
-	// in pollShare of the time.
-	activePoll = 20 * time.Millisecond
-	idlePoll   = 100 * time.Millisecond
-	activeFor  = 2 * time.Second
-	pollShare  = 50
+	// in pollShare of the time, and those of all idle readers share one such part,
+	// as far as maxIdlePoll allows.
+	activePoll  = 20 * time.Millisecond
+	idlePoll    = 100 * time.Millisecond
+	maxIdlePoll = time.Second
+	activeFor   = 2 * time.Second
+	pollShare   = 50
 
 	// The wait before a retry doubles from idlePoll up to maxBackoff.
 	maxBackoff = 5 * time.Second
@@ -49,7 +53,8 @@ type pump struct {
 	done     chan piece
 	finished bool
 
-	inTouch  bool // the last poll has succeeded
+	bug      error // a piece has panicked, so where the scan stands is unknown
+	inTouch  bool  // the last poll has succeeded
 	failure  failure
 	pollCost time.Duration
 	readAt   time.Time
@@ -100,17 +105,20 @@ type piece struct {
 	sieve     *sieve
 	state     connector.Partition
 	err       error
+	panicked  bool
 }
 
 func newPump(c Config, r *Reader, newSource func() (connector.Source, error)) *pump {
 	return &pump{
 		Config: c, reader: r, newSource: newSource,
 		tracker: newTracker(c.Relation.Watermark, c.Progress),
-		done:    make(chan piece, cap(c.Slots)),
+		done:    make(chan piece, cap(c.Pool.slots)),
 	}
 }
 
 func (p *pump) run(ctx context.Context) {
+	p.Pool.readers.Add(1)
+	defer p.Pool.readers.Add(-1)
 	defer p.close()
 	timer := time.NewTimer(p.poll(ctx, 0))
 	defer timer.Stop()
@@ -125,7 +133,7 @@ func (p *pump) run(ctx context.Context) {
 			next = p.tracker.next()
 		}
 		if next != nil {
-			slots = p.Slots
+			slots = p.Pool.slots
 		} else if pollDue && p.running == 0 {
 			timer.Reset(p.poll(ctx, ticket))
 			pollDue, owed = false, true
@@ -181,7 +189,7 @@ func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
 	p.ticket = ticket
 	began, now := time.Now(), p.Env.Now()
 	var states []connector.Partition
-	var err error
+	err := p.bug
 	if p.scan == nil {
 		err = p.open()
 	}
@@ -214,14 +222,13 @@ func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
 }
 
 func (p *pump) pollInterval(cost time.Duration) time.Duration {
-	interval := idlePoll
-	if time.Since(p.readAt) < activeFor {
-		interval = activePoll
-	}
 	// The lesser of two costs leaves out a poll that merely lost its core.
-	interval = max(interval, min(pollShare*min(cost, p.pollCost), maxBackoff))
+	spread := min(pollShare*min(cost, p.pollCost), maxBackoff)
 	p.pollCost = cost
-	return interval
+	if time.Since(p.readAt) < activeFor {
+		return max(activePoll, spread)
+	}
+	return max(idlePoll, spread, min(spread*time.Duration(p.Pool.readers.Load()), maxIdlePoll))
 }
 
 func (p *pump) observe(state connector.Partition, now time.Time, slice *Slice) {
@@ -257,16 +264,34 @@ func (p *pump) startPiece(ctx context.Context, part *partition) {
 	p.tracker.take(part)
 	p.running++
 	go func() {
-		state, err := p.scan.Read(ctx, part.id, budget, &s.records, s.sift)
-		s.flush()
-		<-p.Slots
-		p.done <- piece{part, s, state, err}
+		done := p.read(ctx, part, s, budget)
+		<-p.Pool.slots
+		p.done <- done
 	}()
+}
+
+// read survives a bug in a decoder or an expression. Otherwise the same input
+// would end the process at every start, with no chance to drop its reader.
+func (p *pump) read(ctx context.Context, part *partition, s *sieve, budget int) (done piece) {
+	done = piece{partition: part, sieve: s}
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.Log.Error().Str("stack", string(debug.Stack())).Msgf("panic in a reader: %v", cause)
+			done.panicked, done.err = true, fmt.Errorf("internal error: %v", cause)
+		}
+	}()
+	done.state, done.err = p.scan.Read(ctx, part.id, budget, &s.records, s.sift)
+	s.flush()
+	return done
 }
 
 func (p *pump) endPiece(done piece) {
 	part, slice := done.partition, done.sieve.slice
 	p.running--
+	if done.panicked {
+		p.bug, p.inTouch = done.err, false // the next poll reports it
+		return
+	}
 	p.readAt, part.reading, part.resting = time.Now(), false, done.err != nil
 	if done.err == nil || errors.Is(done.err, connector.ErrStale) {
 		part.failure = failure{}

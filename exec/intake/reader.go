@@ -8,16 +8,14 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/rs/zerolog"
+
 	"freshet/exec/connector"
 	"freshet/exec/connector/registry"
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
 	"freshet/sql/vec"
 )
-
-// queueBytes is the size of a reader's queue. The pieces that are being read
-// when it fills up still enter it.
-const queueBytes = 16 << 20
 
 // Config describes one reader of a source, or of a table with a connector.
 type Config struct {
@@ -26,10 +24,8 @@ type Config struct {
 	Columns  []int      // the columns to deliver, generated ones included
 	Filter   *expr.Expr // over the relation's columns; may be nil
 	Progress Progress   // where to go on from; the reader keeps a copy
-
-	// Slots bounds the goroutines that decode at once, over all readers: each
-	// sends to it before a piece of work and receives afterwards.
-	Slots chan struct{}
+	Pool     *Pool
+	Log      zerolog.Logger
 
 	// Wake tells the epoch loop that Ready may have changed. It does not block.
 	Wake func()
@@ -38,6 +34,7 @@ type Config struct {
 // Reader reads one source for one consumer. Its methods are safe for concurrent
 // use, and none but Close waits for the outside.
 type Reader struct {
+	pool    *Pool
 	wake    func()
 	nudge   chan struct{} // tells the pump of a new ticket, or of room in the queue
 	cancel  context.CancelFunc
@@ -47,6 +44,7 @@ type Reader struct {
 	queued      *Slice // nil if there is nothing
 	rowBytes    int    // in queued
 	rejectBytes int    // in queued
+	full        bool   // the pump waits for room
 	issued      uint64 // the last ticket
 	passed      uint64 // the last ticket whose input has been taken
 	outlook     outlook
@@ -68,7 +66,7 @@ func Start(c Config) *Reader {
 
 func start(c Config, newSource func() (connector.Source, error)) *Reader {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &Reader{wake: c.Wake, nudge: make(chan struct{}, 1), cancel: cancel, stopped: make(chan struct{})}
+	r := &Reader{pool: c.Pool, wake: c.Wake, nudge: make(chan struct{}, 1), cancel: cancel, stopped: make(chan struct{})}
 	if c.Progress.Finished {
 		r.passed = allTickets
 		close(r.stopped)
@@ -100,7 +98,7 @@ func (r *Reader) Ready() (readiness Readiness, bytes int) {
 	switch {
 	case r.queued == nil:
 		return Empty, 0
-	case r.outlook.busy && r.rowBytes < queueBytes/2:
+	case r.outlook.busy && !r.full && int64(r.rowBytes) < r.pool.queueBytes.Load()/2:
 		return Filling, r.rowBytes
 	}
 	return Ripe, r.rowBytes
@@ -120,15 +118,23 @@ type Slice struct {
 	LostRanges int64            `json:",omitzero"`
 }
 
+// Bytes returns the size of the rows.
+func (s *Slice) Bytes() (size int) {
+	for _, chunk := range s.Chunks {
+		size += len(chunk)
+	}
+	return size
+}
+
 // Take removes and returns all that is queued, or nil.
 func (r *Reader) Take() *Slice {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.rowBytes >= queueBytes {
+	if r.full {
 		r.nudgePump()
 	}
 	taken := r.queued
-	r.queued, r.rowBytes, r.rejectBytes = nil, 0, 0
+	r.queued, r.rowBytes, r.rejectBytes, r.full = nil, 0, 0, false
 	r.passed = max(r.passed, r.outlook.reached)
 	return taken
 }
@@ -189,7 +195,8 @@ func (r *Reader) nudgePump() {
 func (r *Reader) demand() (ticket uint64, room bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.issued, r.rowBytes < queueBytes
+	r.full = int64(r.rowBytes) >= r.pool.queueBytes.Load()
+	return r.issued, !r.full
 }
 
 // publish queues a slice, which may be nil, together with what follows from it.
@@ -216,9 +223,7 @@ func (r *Reader) enqueue(s *Slice) {
 	}
 	q := r.queued
 	q.Chunks = append(q.Chunks, s.Chunks...)
-	for _, chunk := range s.Chunks {
-		r.rowBytes += len(chunk)
-	}
+	r.rowBytes += s.Bytes()
 	q.Progress.merge(s.Progress)
 	for _, reject := range s.Rejects {
 		if len(q.Rejects) < maxRejects && r.rejectBytes < maxRejectBytes {

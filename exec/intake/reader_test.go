@@ -178,7 +178,7 @@ func TestFullQueueStopsReading(t *testing.T) {
 	ticket := r.reader.Barrier()
 	r.reader.Close()
 	passed, _ := r.reader.Passed(ticket)
-	if readiness, size := r.reader.Ready(); passed || readiness != Ripe || size > queueBytes+pieceBytes {
+	if readiness, size := r.reader.Ready(); passed || readiness != Ripe || size > minQueueBytes+pieceBytes {
 		t.Errorf("passed %v, readiness %d with %d bytes", passed, readiness, size)
 	}
 }
@@ -191,7 +191,7 @@ func TestLatenessAgainstAModel(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			delay := random.IntN(8)
 			r := newRig(t, false, catalog.Watermark{Delay: time.Duration(delay) * time.Second})
-			r.Slots = make(chan struct{}, 1+random.IntN(4))
+			r.Pool = NewPool(1+random.IntN(4), 1<<30)
 			var want []int64
 			var late, id int64
 			for file := range 1 + random.IntN(5) {

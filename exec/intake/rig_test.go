@@ -49,7 +49,7 @@ func newRig(t testing.TB, follow bool, rule catalog.Watermark) *rig {
 		},
 		Columns:  []int{0, 1},
 		Progress: NewProgress(),
-		Slots:    make(chan struct{}, 3),
+		Pool:     NewPool(3, 1<<30),
 		Wake: func() {
 			select {
 			case r.woken <- struct{}{}:

@@ -1,0 +1,41 @@
+package exec
+
+import (
+	"errors"
+	"strconv"
+	"testing"
+
+	"freshet/checkpoint"
+)
+
+const (
+	manyGroups = "CREATE MATERIALIZED VIEW v AS SELECT k, count(*) AS n FROM g GROUP BY k"
+	manyKeys   = "CREATE SOURCE g (k bigint) WITH (connector = 'generator', rows = 150000, fields.k.kind = 'sequence')"
+)
+
+func TestEpochsAreSizedToMemory(t *testing.T) {
+	db := newDB(t, func(c *Config) { c.MemoryBytes = 16 << 20 })
+	db.flushed(manyKeys, manyGroups)
+	largest, err := strconv.Atoi(db.run("SELECT max(n) FROM (SELECT count(*) AS n FROM changes(v) GROUP BY epoch) e")[0])
+	if db.check(err); largest > 50_000 {
+		t.Fatalf("one epoch made %d groups", largest)
+	}
+}
+
+func TestReplayCheckpointsWhenMemoryIsShort(t *testing.T) {
+	db := newDB(t, func(c *Config) { c.MemoryBytes = 4 << 30 })
+	db.flushed(manyKeys, manyGroups)
+	config := db.config
+	config.FS, config.MemoryBytes = db.disk.CrashClone(crashNow), 16<<20
+	dir, err := checkpoint.Open(checkpoint.Config{FS: config.FS, Path: config.DataDir, MemoryBytes: config.MemoryBytes})
+	db.check(err)
+	_, err = recoverMachine(config, dir)
+	held := dir.Store().MemoryBytes()
+	if db.check(errors.Join(err, dir.Close())); held > config.MemoryBytes {
+		t.Errorf("replay has left %d MiB in memory", held>>20)
+	}
+	db.close()
+	db.config = config
+	db.open()
+	db.expect("SELECT count(*), sum(n) FROM v", "150000 150000")
+}
