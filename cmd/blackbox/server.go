@@ -15,6 +15,7 @@ package blackbox
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -182,6 +183,16 @@ func (s *Server) Crash() {
 	if err := s.end(syscall.SIGKILL); err == nil || err.Error() != "signal: killed" {
 		s.t.Errorf("the server had exited by itself: %v", err)
 	}
+}
+
+// Wait waits for a server that should exit by itself, and returns its status.
+func (s *Server) Wait() int {
+	s.t.Helper()
+	err := s.end(syscall.Signal(0))
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.ExitCode()
+	}
+	return 0
 }
 
 func (s *Server) end(signal os.Signal) error {

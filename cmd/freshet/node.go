@@ -67,6 +67,7 @@ func loopbackAddress(address string) (*net.TCPAddr, error) {
 func (n *node) run(ctx context.Context) (err error) {
 	defer n.sqlListener.Close()
 	defer n.serveHTTP()()
+	defer tuneCollector(n.memory)()
 
 	started := time.Now()
 	n.log.Info().Str("version", version()).Str("data", n.data).Int("workers", n.workers).Stringer("memory", n.memory).Msg("starting")

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+)
+
+const (
+	// overheadBytes is for what no budget covers: code, connections, decoders and
+	// the journal's buffers.
+	overheadBytes = 128 << 20
+	// maxBallastBytes is the least that the heap grows by between collections.
+	maxBallastBytes = 32 << 20
+)
+
+// tuneCollector fits Go's garbage collector to a memory budget, until the result
+// is called. GOMEMLIMIT and GOGC each override their part.
+//
+// By default the heap may reach twice what is live. That is too much when state
+// fills its budget, and too little when there is hardly any state: collections
+// then follow one another every few megabytes. The ballast counts as live, but is
+// never touched and so takes no memory itself.
+func tuneCollector(budget byteSize) (undo func()) {
+	var ballast []byte
+	if os.Getenv("GOGC") == "" {
+		ballast = make([]byte, min(budget/4, maxBallastBytes))
+	}
+	limit := debug.SetMemoryLimit(-1)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		// Transactions and queries may hold half of the budget again.
+		debug.SetMemoryLimit(int64(budget+budget/2+overheadBytes) + int64(len(ballast)))
+	}
+	return func() {
+		debug.SetMemoryLimit(limit)
+		runtime.KeepAlive(ballast)
+	}
+}
