@@ -94,7 +94,8 @@ func (e *Engine) checkConnector(v *machine.Version, d *machine.Definition) error
 	}
 	var others []*catalog.Relation
 	for _, r := range v.Relations {
-		if r.Kind == catalog.Sink {
+		feeds := func(id catalog.ID) bool { return v.Relation(id) != nil && v.Relation(id).Reads(r.ID) }
+		if r.Kind == catalog.Sink || slices.ContainsFunc(d.Inputs, feeds) {
 			others = append(others, r.Relation)
 		}
 	}

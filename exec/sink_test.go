@@ -89,3 +89,20 @@ func TestRefreshOfADroppedViewFails(t *testing.T) {
 	db.run("DROP MATERIALIZED VIEW v")
 	db.expectCode(db.Flush(t.Context(), relations[len(relations)-1].Relation), sql.UndefinedTable)
 }
+
+func TestSinkCannotFeedItself(t *testing.T) {
+	for _, c := range []struct {
+		source, sink string
+		loops        bool
+	}{
+		{"in", "in", true}, {".", "out", true}, {"**/*.jsonl", "a/b", true}, {"in/*", "in/out", true},
+		{"in", "in2", false}, {"in", "in/_out", false}, {"in/*.csv", "in", false}, {"in/a.jsonl", "in", false},
+	} {
+		db := newDB(t, nil)
+		db.run("CREATE SOURCE s (n int) WITH (connector = 'file', path = '"+c.source+"')", "CREATE MATERIALIZED VIEW v AS SELECT n FROM s")
+		_, err := db.try(t.Context(), nil, "CREATE SINK k FROM v WITH (connector = 'file', path = '"+c.sink+"')")
+		if (err != nil) != c.loops || c.loops && sql.AsError(err).Code != sql.InvalidParameterValue {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}

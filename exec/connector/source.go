@@ -21,6 +21,14 @@ type Source interface {
 	Open(columns []int, positions map[string][]byte) (Scan, error)
 }
 
+// FileSource is a Source of local files.
+type FileSource interface {
+	Source
+
+	// WouldRead reports whether a file at a resolved path would be among them.
+	WouldRead(path string) bool
+}
+
 // Scan is one pass over a source. Reads of different partitions may overlap,
 // and no other calls do. After an error either call may be tried again.
 type Scan interface {

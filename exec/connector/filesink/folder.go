@@ -41,6 +41,17 @@ func (f *folder) locate(env connector.Env) (err error) {
 	return err
 }
 
+// CheckInput fails if a source that the sink depends on would read its files,
+// which would feed the sink its own output without end.
+func (s *Sink) CheckInput(name string, source connector.FileSource) error {
+	f := &s.folder
+	if err := f.locate(s.env); err != nil || source.Bounded() || !source.WouldRead(f.join(s.visibleName(1))) {
+		return err
+	}
+	return sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "the sink would read its own output, because %q follows the files in path %q", name, f.name).
+		WithHint("Use a folder outside the source's path, or one whose name starts with _.")
+}
+
 // Check checks that a new sink can take its folder, and makes the folder. Others
 // are the paths of the existing file sinks, by their names.
 func (s *Sink) Check(others map[string]string) error {

@@ -149,7 +149,7 @@ func (s *Sink) Commit() error {
 			return explain(err)
 		}
 		next.Files++
-		next.Hidden, next.Visible = s.hidden, fmt.Sprintf("%s%020d%s", visiblePrefix, s.ended, s.output.Extension())
+		next.Hidden, next.Visible = s.hidden, s.visibleName(s.ended)
 	}
 	if next.Hidden != "" || next.Epoch != s.committed.Epoch {
 		if err := s.folder.commit(s.committed, next); err != nil {
@@ -159,6 +159,10 @@ func (s *Sink) Commit() error {
 	}
 	s.since = time.Time{}
 	return nil
+}
+
+func (s *Sink) visibleName(epoch uint64) string {
+	return fmt.Sprintf("%s%020d%s", visiblePrefix, epoch, s.output.Extension())
 }
 
 // seal makes the hidden file durable, with its name, and closes it.

@@ -36,17 +36,40 @@ type lister struct {
 
 const wildcards = "*?["
 
-func (s *source) list() (listing, error) {
-	l := lister{env: s.env, seen: map[identity]bool{}}
-	l.root = filepath.Clean(s.path)
-	path, found, err := s.locate(l.root)
-	var patterns []string
-	if first := strings.IndexAny(l.root, wildcards); first >= 0 && err == nil && found.kind == absent {
-		dir, _ := filepath.Split(l.root[:first])
-		patterns = strings.Split(l.root[len(dir):], string(filepath.Separator))
-		l.root, l.glob = filepath.Clean(dir), true
-		path, found, err = s.locate(l.root)
+// split divides the path before the first name with a wildcard, unless something
+// has that very name.
+func (s *source) split() (root string, patterns []string) {
+	root = filepath.Clean(s.path)
+	first := strings.IndexAny(root, wildcards)
+	if first < 0 {
+		return root, nil
 	}
+	if _, found, err := s.locate(root); err != nil || found.kind != absent {
+		return root, nil
+	}
+	dir, _ := filepath.Split(root[:first])
+	return filepath.Clean(dir), strings.Split(root[len(dir):], string(filepath.Separator))
+}
+
+// WouldRead reports whether a file at a resolved path would be read, links aside.
+func (s *source) WouldRead(path string) bool {
+	root, patterns := s.split()
+	root, err := s.env.Resolve(root)
+	below, inside := strings.CutPrefix(path, root+string(filepath.Separator))
+	return err == nil && inside && matches(patterns, strings.Split(below, string(filepath.Separator)))
+}
+
+func matches(patterns, names []string) bool {
+	if len(names) == 0 {
+		return len(patterns) == 0
+	}
+	return slices.ContainsFunc(descend(patterns, names[0]), func(rest []string) bool { return matches(rest, names[1:]) })
+}
+
+func (s *source) list() (listing, error) {
+	root, patterns := s.split()
+	l := lister{listing: listing{root: root, glob: patterns != nil}, env: s.env, seen: map[identity]bool{}}
+	path, found, err := s.locate(root)
 	if err != nil {
 		return listing{}, err
 	}

@@ -54,7 +54,8 @@ func unknownSink(name string) error {
 }
 
 // CheckTarget checks that a sink that is being created can take its target: it
-// can be reached, and holds no other sink's output. Others are the existing sinks.
+// can be reached, holds no other sink's output, and does not lead back to the
+// sink. Others are the existing sinks, and the relations that the new one reads.
 func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relation) error {
 	sink, err := NewSink(env, r, "")
 	files, ok := sink.(*filesink.Sink)
@@ -63,9 +64,23 @@ func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relat
 	}
 	paths := map[string]string{}
 	for _, other := range others {
-		if other.Kind == catalog.Sink && strings.EqualFold(other.Connector.Name, "file") {
+		switch {
+		case other.Connector == nil:
+		case other.Kind != catalog.Sink:
+			if err := checkInput(env, files, other); err != nil {
+				return err
+			}
+		case strings.EqualFold(other.Connector.Name, "file"):
 			paths[other.DisplayName()] = other.Connector.Options["path"]
 		}
 	}
 	return files.Check(paths)
+}
+
+func checkInput(env connector.Env, sink *filesink.Sink, input *catalog.Relation) error {
+	source, err := NewSource(env, input)
+	if files, ok := source.(connector.FileSource); ok {
+		return sink.CheckInput(input.DisplayName(), files)
+	}
+	return err
 }
