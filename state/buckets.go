@@ -52,7 +52,7 @@ func (t *Buckets) insert(i int, time int64) *Keyed {
 	table := &Keyed{part: t.part, prefix: bucketPrefix(t.prefix, time), buckets: t}
 	if old := t.spare; old != nil {
 		old.keys.Reset()
-		table.keys, table.slots, table.values, table.dirty = old.keys, old.slots[:0], old.values[:0], old.dirty[:0]
+		table.keys, table.slots, table.dirty = old.keys, old.slots[:0], old.dirty[:0]
 		t.spare = nil
 	}
 	t.buckets = slices.Insert(t.buckets, i, bucket{time, table})
@@ -86,12 +86,12 @@ func (t *Buckets) DropBefore(time int64) error {
 	return nil
 }
 
-// recycle empties a dropped table, and keeps its memory as the spare unless
+// recycle empties a dropped table, and keeps its index as the spare unless
 // little of it was in use.
 func (t *Buckets) recycle(old *Keyed) {
 	t.spare = nil
-	if 4*len(old.slots) >= cap(old.slots) && 4*len(old.values) >= cap(old.values) {
-		t.spare = &Keyed{keys: old.keys, slots: old.slots, values: old.values, dirty: old.dirty}
+	if 4*len(old.slots) >= cap(old.slots) {
+		t.spare = &Keyed{keys: old.keys, slots: old.slots, dirty: old.dirty}
 	}
 	*old = Keyed{}
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/binary"
 	"slices"
 )
 
@@ -28,7 +29,8 @@ type change struct {
 	prefix []byte
 	shards shardRange
 	drop   bool    // the bucket is gone
-	run    Run     // its keys start with their shard
+	run    Run     // its keys start with their shard, and its values refer to values
+	values arena   // the table's own, in which it changes nothing that is in flight
 	added  []int32 // entries gained, for each of shards
 }
 
@@ -38,25 +40,42 @@ func (c *capture) change(prefix []byte, shards shardRange) *change {
 	return ch
 }
 
-// add records a write to a key, which earlier generations left with a value if
+// referenceBytes is the size of a value in change.run: an address and a length.
+const referenceBytes = 12
+
+// put records a write to a key, which earlier generations left with a value if
 // stored is set. A key outside the owner's shards panics here.
-func (ch *change) add(key, value []byte, live, stored bool) {
-	added := &ch.added[int(key[0])-ch.shards.first]
-	if !live {
-		ch.run.Delete(key)
-		*added--
-		return
-	}
-	ch.run.Put(key, value)
-	if !stored {
+func (ch *change) put(key []byte, value address, size uint32, stored bool) {
+	var reference [referenceBytes]byte
+	ch.run.Put(key, binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(reference[:0], uint64(value)), size))
+	if added := &ch.added[int(key[0])-ch.shards.first]; !stored {
 		*added++
 	}
+}
+
+// delete records the removal of a key that earlier generations left with a value.
+func (ch *change) delete(key []byte) {
+	ch.run.Delete(key)
+	ch.added[int(key[0])-ch.shards.first]--
+}
+
+// value returns nil for a deletion.
+func (ch *change) value(w *write) []byte {
+	reference := ch.run.value(w)
+	if reference == nil {
+		return nil
+	}
+	return ch.values.at(address(binary.LittleEndian.Uint64(reference)), binary.LittleEndian.Uint32(reference[8:]))
+}
+
+func (s *Store) isInFlight(written generation) bool {
+	return written > s.durable && written != s.current
 }
 
 // Epoch returns the epoch of the checkpoint that the store reads, or 0.
 func (s *Store) Epoch() uint64 { return s.epoch }
 
-// Begin starts a checkpoint of the store as an epoch left it, by copying what is
+// Begin starts a checkpoint of the store as an epoch left it, by noting what is
 // dirty. Finish must be called before the next Begin.
 func (s *Store) Begin(epoch uint64) *Checkpoint {
 	c := &capture{epoch: epoch, dirtyBytes: s.usage().dirtyBytes}

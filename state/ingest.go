@@ -32,7 +32,7 @@ func changeSection(ch *change) section {
 		ch.run.Sort()
 		for i := range ch.run.writes {
 			write := &ch.run.writes[i]
-			if err := w.put(ch.prefix, ch.run.key(write), ch.run.value(write)); err != nil {
+			if err := w.put(ch.prefix, ch.run.key(write), ch.value(write)); err != nil {
 				return err
 			}
 		}

@@ -16,7 +16,7 @@ const (
 // item is a name and a value, which lie side by side in itemLists.data.
 type item struct {
 	abbrev              uint64 // of the name
-	offset              int
+	offset              address
 	nameSize, valueSize uint32
 	written             generation
 	stored              bool // as flagStored
@@ -42,7 +42,7 @@ type position struct{ leaf, index int }
 // itemLists holds the memory of many lists.
 type itemLists struct {
 	items       []item
-	data        []byte
+	data        arena
 	directories [][]leaf
 	free        [leafClasses][]uint32 // starts of unused leaves
 	count       int
@@ -51,23 +51,18 @@ type itemLists struct {
 
 func (m *itemLists) memoryBytes() int {
 	const directoryShare = 8 // bounds a directory's bytes per item of a long list
-	return itemBytes*cap(m.items) + len(m.items)/directoryShare + cap(m.data)
+	return itemBytes*cap(m.items) + len(m.items)/directoryShare + m.data.totalBytes
 }
 
 func (m *itemLists) garbageBytes() int {
-	return len(m.data) - m.liveBytes + itemBytes*max(len(m.items)-2*m.count, 0)
+	return m.data.usedBytes - m.liveBytes + itemBytes*max(len(m.items)-2*m.count, 0)
 }
 
-func (m *itemLists) name(it *item) []byte {
-	end := it.offset + int(it.nameSize)
-	return m.data[it.offset:end:end]
-}
+func (m *itemLists) name(it *item) []byte { return m.data.at(it.offset, it.nameSize) }
 
-func (m *itemLists) value(it *item) []byte {
-	start := it.offset + int(it.nameSize)
-	end := start + int(it.valueSize)
-	return m.data[start:end:end]
-}
+func (m *itemLists) value(it *item) []byte { return m.data.at(it.valueOffset(), it.valueSize) }
+
+func (it *item) valueOffset() address { return it.offset + address(it.nameSize) }
 
 func (m *itemLists) leaves(l *itemList) []leaf {
 	if l.directory == 0 {
@@ -167,12 +162,13 @@ func (m *itemLists) insert(l *itemList, p position, name, value []byte) (*item, 
 
 func (m *itemLists) place(it *item, name, value []byte) {
 	m.liveBytes += len(name) + len(value) - int(it.nameSize) - int(it.valueSize)
-	it.offset, it.nameSize, it.valueSize = len(m.data), uint32(len(name)), uint32(len(value))
-	m.data = append(append(reserve(m.data, len(name)+len(value)), name...), value...)
+	offset, space := m.data.allocate(len(name) + len(value))
+	it.offset, it.nameSize, it.valueSize = offset, uint32(copy(space, name)), uint32(copy(space[len(name):], value))
 }
 
-func (m *itemLists) setValue(it *item, value []byte) {
-	if len(value) > int(it.valueSize) {
+// setValue leaves the old value intact if a checkpoint is reading it.
+func (m *itemLists) setValue(it *item, value []byte, inFlight bool) {
+	if inFlight || len(value) > int(it.valueSize) {
 		m.place(it, m.name(it), value)
 		return
 	}

@@ -13,7 +13,7 @@ import (
 type Keyed struct {
 	keys   keyset.Set
 	slots  []slot // by key number
-	values []byte
+	values arena
 	dirty  []Entry
 
 	count      int64 // values in the table
@@ -25,6 +25,9 @@ type Keyed struct {
 	part   *part
 	prefix []byte
 
+	guesses []uint32
+	warmed  int // what Warm read, kept so that the compiler keeps the reads
+
 	// The rest is for a bucket.
 	buckets  *Buckets
 	reported usage // what buckets has counted for it
@@ -33,7 +36,7 @@ type Keyed struct {
 }
 
 type slot struct {
-	offset     int
+	offset     address
 	size, room uint32
 	written    generation
 	flags      uint8
@@ -75,7 +78,7 @@ func (t *Keyed) fetch(key []byte) (Entry, error) {
 
 func (t *Keyed) read(key []byte) (value []byte, ok bool, err error) {
 	p := t.part
-	p.key = append(append(append(p.key[:0], t.prefix...), byte(ShardOf(key))), key...)
+	p.key = append(append(append(p.key[:0], t.prefix...), t.part.shardOf(key)), key...)
 	return p.get(p.key)
 }
 
@@ -127,8 +130,7 @@ func (t *Keyed) Value(e Entry) (value []byte, ok bool) {
 	if s.flags&flagLive == 0 {
 		return nil, false
 	}
-	end := s.offset + int(s.size)
-	return t.values[s.offset:end:end], true
+	return t.values.at(s.offset, s.size), true
 }
 
 // Set gives an entry a value, which may be empty.
@@ -146,7 +148,7 @@ func (t *Keyed) Set(e Entry, value []byte) {
 	}
 	switch {
 	case len(value) <= int(s.room):
-		s.size = uint32(copy(t.values[s.offset:], value))
+		s.size = uint32(copy(t.values.at(s.offset, s.room), value))
 	case s.room == 0:
 		t.place(s, value, len(value))
 	default: // a value that grew will grow again
@@ -158,8 +160,8 @@ func (t *Keyed) Set(e Entry, value []byte) {
 // place gives a live entry new room.
 func (t *Keyed) place(s *slot, value []byte, room int) {
 	t.liveBytes += room - int(s.room)
-	s.offset, s.size, s.room = len(t.values), uint32(len(value)), uint32(room)
-	t.values = append(reserve(t.values, room), value...)[:s.offset+room]
+	offset, space := t.values.allocate(room)
+	s.offset, s.size, s.room = offset, uint32(copy(space, value)), uint32(room)
 }
 
 // Delete removes an entry's value.
@@ -182,6 +184,12 @@ func (t *Keyed) markDirty(e Entry, valueBytes int) {
 	s, store := &t.slots[e], t.part.store
 	if s.written <= store.durable && s.flags&flagStored == 0 {
 		s.flags &^= flagMasks
+	}
+	if store.isInFlight(s.written) { // a checkpoint is reading its room
+		if s.flags&flagLive != 0 {
+			t.liveBytes -= int(s.room)
+		}
+		s.room = 0
 	}
 	s.written = store.current
 	t.dirty = append(reserve(t.dirty, 1), e)
@@ -216,7 +224,7 @@ func (t *Keyed) Scan(visit func(key, value []byte) error) error {
 }
 
 func (t *Keyed) usage() usage {
-	memory := t.keys.Size() + slotBytes*cap(t.slots) + cap(t.values) + 4*cap(t.dirty)
+	memory := t.keys.Size() + slotBytes*cap(t.slots) + t.values.totalBytes + 4*cap(t.dirty)
 	return usage{max(t.count, 0), int64(memory), t.dirtyBytes}
 }
 
@@ -226,19 +234,21 @@ func (t *Keyed) capture(c *capture) {
 	}
 	t.wake()
 	ch := c.change(t.prefix, t.part.shards)
-	ch.run.grow(len(t.dirty), int(t.dirtyBytes)-(slotBytes-1)*len(t.dirty))
+	ch.values = t.values
+	ch.run.grow(len(t.dirty), len(t.dirty)*(1+referenceBytes+t.keys.MeanKeyBytes()))
 	for _, e := range t.dirty {
 		s := &t.slots[e]
-		value, live := t.Value(e)
-		stored := s.flags&flagStored != 0
+		live, stored := s.flags&flagLive != 0, s.flags&flagStored != 0
 		if !live && !stored {
 			continue
 		}
 		key := t.keys.Key(uint32(e))
-		t.part.key = append(append(t.part.key[:0], byte(ShardOf(key))), key...)
-		ch.add(t.part.key, value, live, stored)
+		t.part.key = append(append(t.part.key[:0], t.part.shardOf(key)), key...)
 		if s.flags &^= flagStored; live {
+			ch.put(t.part.key, s.offset, s.size, stored)
 			s.flags |= flagStored | flagMasks
+		} else {
+			ch.delete(t.part.key)
 		}
 	}
 	t.dirty, t.dirtyBytes, t.stored = nil, 0, true
@@ -253,7 +263,7 @@ func (t *Keyed) landed() {
 
 func (t *Keyed) reclaim() {
 	dead := len(t.slots) - int(t.cached) - 2*t.pinned
-	garbage := len(t.values) - t.liveBytes
+	garbage := t.values.usedBytes - t.liveBytes
 	if dead > int(t.cached) && dead*slotBytes > minGarbageBytes ||
 		garbage > minGarbageBytes && garbage > t.liveBytes+slotBytes*len(t.slots) {
 		t.rebuild(false)
@@ -266,7 +276,7 @@ func (t *Keyed) evict() { t.rebuild(true) }
 func (t *Keyed) rebuild(evict bool) {
 	t.wake()
 	store, old := t.part.store, *t
-	t.keys, t.slots, t.values, t.dirty = keyset.Set{}, nil, nil, nil
+	t.keys, t.slots, t.values, t.dirty = keyset.Set{}, nil, arena{}, nil
 	t.cached, t.liveBytes, t.dirtyBytes, t.pinned = 0, 0, 0, 0
 	for id, s := range old.slots {
 		value, live := old.Value(Entry(id))

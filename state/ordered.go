@@ -148,7 +148,7 @@ func (t *Ordered) Put(key, name, value []byte) error {
 		if it.written == t.part.store.current {
 			t.dirtyBytes += int64(len(value)) - int64(it.valueSize)
 		}
-		t.lists.setValue(it, value)
+		t.lists.setValue(it, value, t.part.store.isInFlight(it.written))
 	} else {
 		_, exists, err := t.read(h, key, name)
 		if err != nil {
@@ -273,6 +273,7 @@ func (t *Ordered) capture(c *capture) {
 		return
 	}
 	ch := c.change(t.prefix, t.part.shards)
+	ch.values = t.lists.data
 	for _, id := range t.dirty {
 		h := &t.heads[id]
 		h.dirty = false
@@ -291,7 +292,7 @@ func (t *Ordered) capture(c *capture) {
 func (t *Ordered) captureItems(ch *change, key []byte, items []item) {
 	for i := range items {
 		if it := &items[i]; it.written == t.part.store.current {
-			ch.add(t.diskKey(key, t.lists.name(it))[len(t.prefix):], t.lists.value(it), true, it.stored)
+			ch.put(t.diskKey(key, t.lists.name(it))[len(t.prefix):], it.valueOffset(), it.valueSize, it.stored)
 			it.stored = true
 		}
 	}

@@ -49,7 +49,7 @@ func (t *Ordered) Warm(keys [][]byte) {
 			sum += int(key[0])
 		}
 		if f := t.heads[id].list.only[0]; f.size > 0 {
-			sum += t.lists.items[f.start+uint32(f.size)-1].offset
+			sum += int(t.lists.items[f.start+uint32(f.size)-1].offset)
 		}
 	}
 	t.warmed = sum

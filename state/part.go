@@ -47,12 +47,16 @@ type part struct {
 	shards shardRange
 	cache  cache
 
+	suffixBytes int // end every key, and do not choose its shard
+
 	err     error            // why the census could not be read
 	iter    *pebble.Iterator // open from the first miss to the end of the next checkpoint
 	bounded bool
 	key     []byte // room for the key of a read
 	chunk   []byte
 }
+
+func (p *part) shardOf(key []byte) byte { return byte(ShardOf(key[:len(key)-p.suffixBytes])) }
 
 // readCensus calls visit for each bucket that exists for this part, or once with
 // an empty suffix for a table without buckets. Opening a table cannot fail, so

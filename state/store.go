@@ -113,6 +113,14 @@ func (s *Store) Buckets(id TableID, owner Owner) *Buckets {
 	return t
 }
 
+// SuffixedBuckets is Buckets for keys whose last bytes do not choose the shard,
+// so that what belongs to one key can take several entries.
+func (s *Store) SuffixedBuckets(id TableID, owner Owner, suffixBytes int) *Buckets {
+	t := s.Buckets(id, owner)
+	t.part.suffixBytes = suffixBytes
+	return t
+}
+
 // Rows opens a table that snapshots can read.
 func (s *Store) Rows(id TableID) *Rows {
 	t := &Rows{publisher: publisher{store: s, id: id}}

@@ -49,7 +49,7 @@ func (t *tombstones) capture(ch *change) {
 	for id := range t.marks {
 		if m := &t.marks[id]; m.pending {
 			m.pending = false
-			ch.add(t.keys.Key(uint32(id))[len(ch.prefix):], nil, false, true)
+			ch.delete(t.keys.Key(uint32(id))[len(ch.prefix):])
 		}
 	}
 	t.pending, t.dirtyBytes = 0, 0
