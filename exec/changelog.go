@@ -161,7 +161,7 @@ func (s *subscription) follow(v *machine.Version) error {
 		}
 	}
 	if s.through = v.Epoch; err == nil && s.Progress {
-		err = s.call.Emit(s.rows.progress(v.Epoch, r))
+		err = s.send(s.rows.progress(v.Epoch, r))
 	}
 	return err
 }
@@ -182,5 +182,10 @@ func (s *subscription) emit(epoch uint64, changes *vec.Batch) error {
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx)
 	}
-	return s.call.Emit(s.rows.of(epoch, changes))
+	return s.send(s.rows.of(epoch, changes))
+}
+
+// send leaves out the columns that were added since the subscription began.
+func (s *subscription) send(rows *vec.Batch) error {
+	return s.call.Emit(&vec.Batch{Cols: rows.Cols[:len(s.Columns)], Weights: rows.Weights})
 }

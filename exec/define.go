@@ -5,27 +5,37 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"freshet/exec/connector/registry"
+	"freshet/exec/intake"
 	"freshet/exec/machine"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/catalog"
+	"freshet/sql/vec"
 )
 
 // progressInterval paces the notices of a long CREATE.
 const progressInterval = 2 * time.Second
 
-// Define runs a plan.Create, plan.Drop or plan.AdvanceWatermark. It takes effect
-// at once, outside any transaction.
+// ErrStalePlan says that DDL has overtaken a statement, which has had no effect
+// and should be planned again.
+var ErrStalePlan = sql.Errorf(sql.SerializationFailure, sql.NoPos, "a relation that the statement uses has been changed meanwhile").
+	WithHint("Run the transaction again.")
+
+// Define runs DDL other than a plan.CreateAs. It takes effect at once, outside
+// any transaction.
 func (e *Engine) Define(ctx context.Context, s plan.Statement, c Call) error {
 	switch s := s.(type) {
 	case *plan.Create:
 		return e.create(ctx, s, c)
 	case *plan.Drop:
-		return e.drop(s.Relations, s.Cascade, c.Notice)
+		return e.drop(s, c.Notice)
+	case *plan.Alter:
+		return e.alter(s)
+	case *plan.AddColumns:
+		return e.addColumns(s, &c.Env)
 	case *plan.AdvanceWatermark:
 		return e.submit(&request{run: func(d *draft) error { return d.Advance(s.Table, s.To) }})
 	}
@@ -33,48 +43,81 @@ func (e *Engine) Define(ctx context.Context, s plan.Statement, c Call) error {
 }
 
 func (e *Engine) create(ctx context.Context, s *plan.Create, c Call) error {
-	definition := &machine.Definition{Relation: new(*s.Relation), Plan: s.Plan}
-	err := e.add(definition)
-	if err != nil && s.IfNotExists && sql.AsError(err).Code == sql.DuplicateTable {
-		c.Notice(sql.Notice{Code: sql.DuplicateTable, Message: err.Error() + ", skipping"})
-		return nil
-	}
+	id, err := e.add(s, nil)
 	if err != nil {
-		return err
+		return skipExisting(s, err, c)
 	}
-	if err = e.awaitBirth(ctx, definition.ID, c.Notice); err != nil {
-		_ = e.drop([]catalog.ID{definition.ID}, true, nil) // if this fails, recovery drops it
+	if err = e.awaitBirth(ctx, id, c.Notice); err != nil {
+		_ = e.drop(&plan.Drop{Relations: []catalog.ID{id}, Cascade: true}, nil) // if this fails, recovery drops it
 	}
 	return err
 }
 
-// add puts a definition into an epoch. The checks that wait for the outside come
-// first, under a lock that keeps two sinks from claiming one target.
-func (e *Engine) add(definition *machine.Definition) error {
-	e.creating.Lock()
-	defer e.creating.Unlock()
-	version := e.versions.peek()
-	if err := checkName(version, definition); err != nil {
+// skipExisting applies IF NOT EXISTS to the error of a CREATE.
+func skipExisting(s *plan.Create, err error, c Call) error {
+	if !s.IfNotExists || sql.AsError(err).Code != sql.DuplicateTable {
 		return err
 	}
-	if err := e.checkConnector(version, definition); err != nil {
-		return err
-	}
-	return e.submit(&request{alone: true, run: func(d *draft) error {
-		for _, id := range definition.Inputs {
-			if _, err := d.base.Usable(id); err != nil && id >= catalog.FirstUserID {
-				return err
-			}
-		}
-		definition.ID = d.loop.machine.NextID()
-		d.record.Created = definition
-		return nil
-	}})
+	c.Notice(sql.Notice{Code: sql.DuplicateTable, Message: err.Error() + ", skipping"})
+	return nil
 }
 
-func checkName(v *machine.Version, d *machine.Definition) error {
+// add puts a relation into an epoch, with its indexes and its first rows. The
+// checks that wait for the outside come first, under a lock that keeps two sinks
+// from claiming one target.
+func (e *Engine) add(s *plan.Create, rows []vec.Chunk) (catalog.ID, error) {
+	e.naming.Lock()
+	defer e.naming.Unlock()
+	version, first := e.versions.peek(), &machine.Definition{Relation: new(*s.Relation), Plan: s.Plan}
+	definitions := []*machine.Definition{first}
+	for _, index := range s.Indexes {
+		definitions = append(definitions, &machine.Definition{Relation: new(*index)})
+	}
+	for _, definition := range definitions {
+		if err := checkName(version, definition.Relation); err != nil {
+			return 0, err
+		}
+	}
+	if err := e.checkConnector(version, first); err != nil {
+		return 0, err
+	}
+	err := e.submit(&request{alone: true, run: func(d *draft) error {
+		if err := checkBasis(d.base, s); err != nil {
+			return err
+		}
+		for i, definition := range definitions {
+			if definition.ID = d.loop.machine.NextID() + catalog.ID(i); i > 0 {
+				definition.Inputs = []catalog.ID{first.ID}
+			}
+		}
+		if d.record.Created = definitions; len(rows) > 0 {
+			d.record.Inputs = []machine.Input{{Relation: first.ID, Slice: intake.Slice{Chunks: rows, Progress: intake.NewProgress()}}}
+		}
+		return nil
+	}})
+	return first.ID, err
+}
+
+// checkBasis checks that all that a new relation was planned on is unchanged.
+func checkBasis(v *machine.Version, s *plan.Create) error {
+	if !v.Catalog.HasSchema(s.Relation.Schema) {
+		return ErrStalePlan
+	}
+	for _, id := range s.Relation.Inputs {
+		if _, err := v.Usable(id); err != nil && id >= catalog.FirstUserID {
+			return err
+		}
+		if v.Catalog.Relation(id) != s.Catalog.Relation(id) {
+			return ErrStalePlan
+		}
+	}
+	return nil
+}
+
+// checkName checks that no other relation, born or not, has the name of d.
+func checkName(v *machine.Version, d *catalog.Relation) error {
 	for _, r := range v.Relations {
-		if r.Schema == d.Schema && r.Name == d.Name {
+		if r.Schema == d.Schema && r.Name == d.Name && r.ID != d.ID {
 			return sql.Errorf(sql.DuplicateTable, sql.NoPos, "relation %q already exists", d.Name)
 		}
 	}
@@ -108,6 +151,9 @@ func (e *Engine) awaitBirth(ctx context.Context, id catalog.ID, notice func(sql.
 		newer, version := e.versions.newer.next(), e.versions.peek()
 		r, err := version.Usable(id)
 		if r != nil && r.Failure != "" {
+			if r.Kind == catalog.Index && version.Relation(r.Indexed()).Failure == "" {
+				return sql.Errorf(sql.UniqueViolation, sql.NoPos, "could not create unique index %q", r.Name).WithDetail("%s", r.Failure)
+			}
 			return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "could not fill %q: %s", r.DisplayName(), r.Failure)
 		}
 		if err != nil || r.Born != 0 {
@@ -121,45 +167,4 @@ func (e *Engine) awaitBirth(ctx context.Context, id catalog.ID, notice func(sql.
 			return err
 		}
 	}
-}
-
-// drop removes relations. Notice may be nil.
-func (e *Engine) drop(ids []catalog.ID, cascade bool, notice func(sql.Notice)) error {
-	var dependants []*machine.Relation
-	err := e.submit(&request{alone: true, run: func(d *draft) error {
-		var dropped []catalog.ID
-		for _, r := range d.base.Relations {
-			named := slices.Contains(ids, r.ID)
-			if !named && !slices.ContainsFunc(ids, r.Reads) {
-				continue
-			}
-			if dropped = append(dropped, r.ID); !named {
-				dependants = append(dependants, r)
-			}
-		}
-		if len(dependants) > 0 && !cascade {
-			return stillNeeded(d.base, ids, dependants)
-		}
-		d.record.Dropped = dropped
-		return nil
-	}})
-	for _, r := range dependants {
-		if err == nil && notice != nil {
-			notice(sql.Notice{Code: sql.SuccessfulCompletion, Message: fmt.Sprintf("drop cascades to %s %s", r.Kind, r.DisplayName())})
-		}
-	}
-	return err
-}
-
-func stillNeeded(v *machine.Version, ids []catalog.ID, dependants []*machine.Relation) error {
-	needed := v.Relation(ids[slices.IndexFunc(ids, dependants[0].Reads)])
-	var lines []string
-	for _, r := range dependants {
-		if r.Reads(needed.ID) {
-			lines = append(lines, fmt.Sprintf("%s %s depends on %s %s", r.Kind, r.DisplayName(), needed.Kind, needed.DisplayName()))
-		}
-	}
-	return sql.Errorf(sql.DependentObjectsStillExist, sql.NoPos, "cannot drop %s %s because other objects depend on it", needed.Kind, needed.DisplayName()).
-		WithDetail("%s", strings.Join(lines, "\n")).
-		WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
 }

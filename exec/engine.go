@@ -22,6 +22,7 @@ import (
 	"freshet/exec/connector"
 	"freshet/exec/intake"
 	"freshet/exec/machine"
+	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/catalog"
 	"freshet/sql/fn"
@@ -66,9 +67,10 @@ type Engine struct {
 
 	versions   versions
 	connectors connectors
-	progress   signal // a reader or a sink has moved on
-	memory     budget // of transactions and one-off queries
-	creating   sync.Mutex
+	progress   signal     // a reader or a sink has moved on
+	memory     budget     // of transactions and one-off queries
+	naming     sync.Mutex // held by DDL from its checks until it has taken effect
+	serials    serials
 	diskFull   atomic.Bool // then only requests and ticks try the journal again
 
 	failed   chan struct{}
@@ -118,8 +120,8 @@ func Open(c Config) (*Engine, error) {
 	go l.run()
 	if len(unborn) > 0 {
 		// Their CREATE never returned.
-		if err := e.drop(unborn, true, nil); err != nil {
-			e.config.Log.Warn().Err(err).Msg("could not drop the views that were still being created")
+		if err := e.drop(&plan.Drop{Relations: unborn, Cascade: true}, nil); err != nil {
+			e.config.Log.Warn().Err(err).Msg("could not drop the views and indexes that were still being created")
 		}
 	}
 	return e, nil

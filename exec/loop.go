@@ -232,7 +232,10 @@ func (l *loop) complete(d *draft, alone bool, now time.Time) error {
 		}
 	}
 	tables, err := d.Inputs()
-	d.record.Inputs = append(d.record.Inputs, tables...)
+	for _, table := range tables {
+		table.Serials = l.serials.drawn(table.Relation)
+		d.record.Inputs = append(d.record.Inputs, table)
+	}
 	return err
 }
 

@@ -87,10 +87,17 @@ func (r *reading) scan(node *plan.Node) (func(op.Emitter) error, error) {
 	if err != nil {
 		return nil, err
 	}
+	width := len(relation.Columns)
+	if s.Changes != nil {
+		width += 2 // epoch and diff
+	}
+	if slices.ContainsFunc(s.Columns, func(c int) bool { return c >= width }) {
+		return nil, ErrStalePlan
+	}
 	if s.Changes != nil {
 		return r.scanChanges(relation, s)
 	}
-	within, err := r.keyRange(relation.Relation, s.KeyPrefix)
+	within, err := r.keyRange(relation.Relation, s.Seek)
 	return func(emit op.Emitter) error {
 		return r.writes.Scan(r.version.Snapshot, relation.Relation, s.Columns, within, emit)
 	}, err
@@ -110,6 +117,10 @@ func (r *reading) relation(id catalog.ID) (*machine.Relation, error) {
 				WithHint("Start a new transaction.")
 		}
 	}
+	// An old version reads right with the columns that were added since.
+	if later := r.engine.versions.peek().Relation(id); later != nil && len(later.Columns) > len(relation.Columns) {
+		relation = &machine.Relation{Definition: later.Definition, Status: relation.Status, Ancestors: relation.Ancestors}
+	}
 	for written := range r.writes {
 		if r.loop == nil && written != id && relation.Reads(written) {
 			r.notice(sql.Notice{
@@ -120,17 +131,6 @@ func (r *reading) relation(id catalog.ID) (*machine.Relation, error) {
 		}
 	}
 	return relation, err
-}
-
-func (r *reading) keyRange(relation *catalog.Relation, prefix []*expr.Expr) (edit.Range, error) {
-	if len(prefix) == 0 {
-		return edit.Range{}, nil
-	}
-	values, err := evaluate(prefix, r.env)
-	if err != nil {
-		return edit.Range{}, err
-	}
-	return edit.Range{Prefix: vec.AppendKey(nil, values, 0), Whole: len(prefix) == len(relation.Key)}, nil
 }
 
 // evaluate computes expressions that read no column.

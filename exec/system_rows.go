@@ -30,7 +30,7 @@ func init() {
 
 func fillAccuracy(r *reading, out *systemRows) error {
 	for _, relation := range r.version.Relations {
-		if relation.Born == 0 || relation.Kind == catalog.System {
+		if relation.Born == 0 || relation.Kind == catalog.System || relation.Kind == catalog.Index {
 			continue
 		}
 		counts, status := r.version.Accuracy(relation), "exact"
@@ -149,7 +149,7 @@ func fillSources(r *reading, out *systemRows) error {
 		for _, p := range progress.Partitions {
 			position += p.Offset
 		}
-		out.text(reader.source.DisplayName()).text(readerName(owner)).text(state).number(position).number(status.Lag).err(status.Err)
+		out.text(r.version.InputOf(owner, reader.scan).DisplayName()).text(readerName(owner)).text(state).number(position).number(status.Lag).err(status.Err)
 	}
 	return nil
 }

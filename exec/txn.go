@@ -82,11 +82,11 @@ func (t *Txn) Write(ctx context.Context, w *plan.Write, c Call) (int64, error) {
 func (t *Txn) Copy(ctx context.Context, p *plan.CopyIn, c Call, read func(emit func(*vec.Batch) error) error) (rows int64, err error) {
 	r := t.write(ctx, c)
 	defer r.version.Release()
-	program, err := expr.Compile(p.Row, r.env)
+	table, err := (&writer{r, t.writes, &t.memory, r.version.Snapshot}).open(p.Table)
 	if err != nil {
 		return 0, err
 	}
-	insert, err := (&writer{r, t.writes, &t.memory, r.version.Snapshot}).inserter(p.Table)
+	program, err := expr.Compile(p.Row, r.env)
 	if err != nil {
 		return 0, err
 	}
@@ -96,9 +96,35 @@ func (t *Txn) Copy(ctx context.Context, p *plan.CopyIn, c Call, read func(emit f
 			return err
 		}
 		rows += int64(b.Len())
-		return insert(whole)
+		return table.insert(whole)
 	})
 	return rows, err
+}
+
+// CreateAs creates a table and fills it, in one epoch, with what the transaction
+// reads. Like all DDL, that takes effect at once. It returns the number of rows.
+func (t *Txn) CreateAs(ctx context.Context, s *plan.CreateAs, c Call) (rows int64, err error) {
+	if err := checkName(t.engine.versions.peek(), s.Relation); err != nil {
+		return 0, skipExisting(&s.Create, err, c)
+	}
+	r, memory := t.read(ctx, c), share{budget: t.memory.budget, what: "statement"}
+	defer r.version.Release()
+	defer memory.release()
+	table, err := (&writer{reading: r, into: edit.Set{}, memory: &memory}).open(s.Relation)
+	if err != nil {
+		return 0, err
+	}
+	err = r.run(s.Rows, func(b *vec.Batch) error {
+		rows += int64(b.Len())
+		return table.insert(b)
+	})
+	if err == nil {
+		_, err = t.engine.add(&s.Create, table.changes.Changes())
+	}
+	if err != nil {
+		return 0, skipExisting(&s.Create, err, c)
+	}
+	return rows, nil
 }
 
 // Commit ends the transaction, and returns when its writes are durable and
@@ -133,8 +159,8 @@ func (t *Txn) Rollback() {
 }
 
 // WriteAlone runs a write that is a whole transaction, and commits it. The count
-// leaves out rows that were rejected. It never fails with 40001: a statement
-// that conflicts runs again inside the loop, where nothing can overtake it.
+// leaves out rows that were rejected. It never fails for a conflict: the statement
+// then runs again inside the loop, where nothing can overtake it.
 func (e *Engine) WriteAlone(ctx context.Context, w *plan.Write, c Call) (int64, error) {
 	t := e.Begin()
 	defer t.Rollback()

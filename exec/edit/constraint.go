@@ -53,5 +53,5 @@ func (c *Constraints) Check(b *vec.Batch) error {
 }
 
 func (c *Constraints) violation(b *vec.Batch, i int, err *sql.Error) error {
-	return err.WithDetail("Failing row contains %s.", form.AppendRecord(nil, b.Cols, i, c.env.Zone))
+	return err.WithDetail("Failing row contains %s.", form.AppendRecord(nil, b.Cols[:len(c.table.Columns)], i, c.env.Zone))
 }

@@ -25,8 +25,8 @@ type Draft struct {
 
 type draftTable struct {
 	*Table
-	committed *state.RowReader
-	slice     intake.Slice // without its chunks
+	committed []*state.RowReader // for each part
+	slice     intake.Slice       // without its chunks
 	partition intake.Partition
 	listed    int // the bytes of slice.Rejects
 	moved     bool
@@ -43,7 +43,9 @@ func (d *Draft) Writes() Set { return d.writes }
 // Close releases what the draft has read.
 func (d *Draft) Close() {
 	for _, t := range d.tables {
-		t.committed.Close()
+		for _, reader := range t.committed {
+			reader.Close()
+		}
 	}
 }
 
@@ -56,9 +58,12 @@ func (d *Draft) table(id catalog.ID) (*draftTable, error) {
 		return nil, err
 	}
 	progress := r.Feeds[0].Progress
-	t := &draftTable{Table: d.writes.Table(r.Relation), committed: d.base.Rows(stored.RowsID(r.Relation)), partition: sqlPartition(progress)}
+	t := &draftTable{Table: newTable(r.Relation, d.base.Catalog.Indexes(id)), partition: sqlPartition(progress)}
+	for _, part := range t.parts {
+		t.committed = append(t.committed, d.base.Rows(part.committedID()))
+	}
 	t.slice.Progress = intake.Progress{Watermark: progress.Watermark, Finished: progress.Finished}
-	d.tables[id] = t
+	d.tables[id], d.writes[id] = t, t.Table
 	return t, nil
 }
 
@@ -71,9 +76,12 @@ func (d *Draft) Commit(writes Set) ([]Rejection, error) {
 		if err != nil {
 			return nil, err
 		}
+		if changes, err = changes.conform(t.relation, d.base.Catalog.Indexes(t.relation.ID)); err != nil {
+			return nil, err
+		}
 		a, err := t.admit(changes, d.clock)
-		if err == nil {
-			err = t.validate(a.changes)
+		for i := 0; i < len(t.parts) && err == nil; i++ {
+			err = t.parts[i].validate(t.committed[i], a.changes.parts[i], changes.upserted)
 		}
 		if err != nil {
 			return nil, err
@@ -83,7 +91,10 @@ func (d *Draft) Commit(writes Set) ([]Rejection, error) {
 	var rejections []Rejection
 	for _, a := range admitted {
 		t := d.tables[a.changes.relation.ID]
-		t.merge(a.changes)
+		t.moved = true
+		for i, part := range t.parts {
+			part.merge(a.changes.parts[i])
+		}
 		if rejection := t.book(a); rejection.Rows > 0 {
 			rejections = append(rejections, rejection)
 		}
@@ -93,12 +104,12 @@ func (d *Draft) Commit(writes Set) ([]Rejection, error) {
 
 // validate checks that the table holds the rows that changes replace, and no
 // others under the keys that they insert.
-func (t *draftTable) validate(changes *Table) error {
+func (t *Table) validate(committed *state.RowReader, changes *Table, upserted bool) error {
 	for id, e := range changes.entries {
 		key := changes.keys.Key(uint32(id))
 		switch {
 		case e.weight < 0:
-			value, err := t.committed.Get(key)
+			value, err := committed.Get(key)
 			if err != nil {
 				return err
 			}
@@ -109,13 +120,13 @@ func (t *draftTable) validate(changes *Table) error {
 			if copies+e.weight < 0 {
 				return t.conflict()
 			}
-		case t.relation.Keyed && (e.before != nil || e.after != nil):
-			row, err := t.lookUp(t.committed, key)
+		case t.keyed() && (e.before != nil || e.after != nil):
+			row, err := t.lookUp(committed, key)
 			switch {
 			case err != nil:
 				return err
-			case e.before == nil && row != nil:
-				return duplicateKey(t.relation, e.after)
+			case e.before == nil && row != nil && !upserted:
+				return t.duplicateKey(e.after)
 			case !bytes.Equal(row, e.before):
 				return t.conflict()
 			}
@@ -124,17 +135,16 @@ func (t *draftTable) validate(changes *Table) error {
 	return nil
 }
 
-func (t *draftTable) conflict() error {
+func (t *Table) conflict() error {
 	return sql.Errorf(sql.SerializationFailure, sql.NoPos, "could not serialize access due to concurrent update").
 		WithDetail("Another transaction has changed a row of %q that this one changes.", t.relation.DisplayName()).
 		WithHint("Run the transaction again.")
 }
 
-func (t *draftTable) merge(changes *Table) {
-	t.moved = true
+func (t *Table) merge(changes *Table) {
 	t.appended = append(t.appended, changes.appended...)
 	for id, e := range changes.entries {
-		if t.relation.Keyed && e.before == nil && e.after == nil {
+		if t.keyed() && e.before == nil && e.after == nil {
 			continue // inserted and deleted again, so never validated
 		}
 		into, added := t.entry(changes.keys.Key(uint32(id)))
@@ -172,12 +182,12 @@ func (d *Draft) Ingest(id catalog.ID, slice *intake.Slice) error {
 func (t *draftTable) upsert(b *vec.Batch, fresh *stored.Packer) error {
 	for i := range b.Len() {
 		key, row := t.encoder.Encode(b.Cols, i)
-		old, err := t.lookUp(t.committed, key)
+		old, err := t.lookUp(t.committed[0], key)
 		if err != nil {
 			return err
 		}
 		if t.relation.AppendOnly && old != nil {
-			t.reject(rejectOf(b, i, intake.Malformed, duplicateKey(t.relation, row).Detail))
+			t.reject(rejectOf(b, i, intake.Malformed, t.duplicateKey(row).Detail))
 			continue
 		}
 		e, added := t.entry(key)
@@ -199,7 +209,7 @@ func (d *Draft) Inputs() ([]machine.Input, error) {
 		if !t.moved {
 			continue
 		}
-		chunks, err := compact(t.changes(), t.relation)
+		chunks, err := compact(t.Changes(), t.relation)
 		if err != nil {
 			return nil, err
 		}

@@ -39,7 +39,7 @@ func (t *draftTable) admit(changes *Table, clock time.Time) (*admission, error) 
 	}
 	var rejected vec.Bitmap
 	seen := 0
-	err := stored.EachBatch(changes.changes(), t.relation.Types(), func(b *vec.Batch) error {
+	err := stored.EachBatch(changes.Changes(), t.relation.Types(), func(b *vec.Batch) error {
 		times := b.Cols[rule.Column]
 		for i, weight := range b.Weights {
 			switch reason, detail := intake.Judge(rule, times, i, t.slice.Progress.Watermark, clock); {
@@ -61,7 +61,7 @@ func (t *draftTable) admit(changes *Table, clock time.Time) (*admission, error) 
 
 // without returns the changes to an append-only table, less some of its rows.
 func (t *Table) without(rejected vec.Bitmap) (*Table, error) {
-	rest, seen := Set{}.Table(t.relation), 0
+	rest, seen := t.empty(), 0
 	out := stored.NewBatcher(t.relation.Types(), func(b *vec.Batch) error { return rest.Insert(b, nil) })
 	err := stored.EachBatch(t.appended, t.relation.Types(), func(b *vec.Batch) (err error) {
 		for i := 0; i < b.Len() && err == nil; i++ {

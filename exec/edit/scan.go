@@ -2,6 +2,8 @@ package edit
 
 import (
 	"bytes"
+	"cmp"
+	"sort"
 
 	"freshet/exec/stored"
 	"freshet/sql/catalog"
@@ -10,38 +12,45 @@ import (
 	"freshet/state"
 )
 
-// Range limits a scan to the rows whose key starts with Prefix. A scan may
-// return others too.
+// Range limits a scan to some keys of a relation, or of one of its indexes. A
+// scan may return other rows too.
 type Range struct {
-	Prefix []byte
-	Whole  bool // Prefix covers all key columns
+	Index *catalog.Relation // nil for the relation's own key
+	Spans []stored.Span     // ascending and disjoint
+	Whole bool              // each span starts at a key that at most one row has
 }
 
+func (r *Range) holds(key []byte) bool {
+	i := sort.Search(len(r.Spans), func(i int) bool { return bytes.Compare(r.Spans[i].From, key) > 0 })
+	return i > 0 && (r.Spans[i-1].To == nil || bytes.Compare(key, r.Spans[i-1].To) < 0)
+}
+
+var everything = &Range{Spans: []stored.Span{{}}}
+
 // Scan emits some columns of the rows that r holds in base, as s changes them.
-// Every weight is 1. Any number of goroutines may scan a Set that does not change.
-func (s Set) Scan(base *state.Snapshot, r *catalog.Relation, columns []int, within Range, emit func(*vec.Batch) error) error {
-	t := s[r.ID]
-	if t == nil {
-		t = &Table{relation: r}
+// Every weight is 1, and within may be nil. Any number of goroutines may scan a
+// Set that does not change.
+func (s Set) Scan(base *state.Snapshot, r *catalog.Relation, columns []int, within *Range, emit func(*vec.Batch) error) error {
+	t := s.changesTo(r)
+	if within == nil && r.AppendOnly {
+		return t.scanLog(base, r, columns, emit)
 	}
-	if r.AppendOnly && (within.Prefix == nil || !stored.HasEntries(r)) {
-		return t.scanLog(base, columns, emit)
-	}
+	within = cmp.Or(within, everything)
 	var picked vec.Batch
-	out := stored.NewBatcher(r.Types(), func(b *vec.Batch) error {
+	out := stored.NewRowBatcher(r, func(b *vec.Batch) error {
 		picked = vec.Batch{Cols: b.Pick(picked.Cols[:0], columns), Weights: b.Weights}
 		return emit(&picked)
 	})
-	committed := base.Rows(stored.RowsID(r))
+	committed := base.Rows(stored.RowsID(cmp.Or(within.Index, r)))
 	defer committed.Close()
 	var err error
-	if within.Whole {
-		var row []byte
-		if row, err = t.lookUp(committed, within.Prefix); row != nil {
-			err = out.AddRow(row, 1)
-		}
-	} else {
-		err = t.scanEntries(committed, within.Prefix, out)
+	switch part := t.part(within.Index); {
+	case part != nil && within.Whole:
+		err = part.scanKeys(committed, within, out)
+	case within.Index == nil:
+		err = t.scanEntries(committed, within, out)
+	default:
+		err = t.scanIndex(committed, r, within, out)
 	}
 	if err != nil {
 		return err
@@ -49,7 +58,42 @@ func (s Set) Scan(base *state.Snapshot, r *catalog.Relation, columns []int, with
 	return out.Flush()
 }
 
-// lookUp returns the row of a primary key, or nil. It is valid until the next read.
+// changesTo returns the changes to r for reading.
+func (s Set) changesTo(r *catalog.Relation) *Table {
+	if t := s[r.ID]; t != nil {
+		return t
+	}
+	return &Table{relation: r}
+}
+
+// part returns the changes under the keys of an index, or under the table's own
+// if index is nil. It returns nil if they are not known.
+func (t *Table) part(index *catalog.Relation) *Table {
+	if index == nil || t.parts == nil {
+		return t
+	}
+	for _, part := range t.parts[1:] {
+		if part.index.ID == index.ID {
+			return part
+		}
+	}
+	return nil
+}
+
+func (t *Table) scanKeys(committed *state.RowReader, within *Range, out *stored.Batcher) error {
+	for _, span := range within.Spans {
+		row, err := t.lookUp(committed, span.From)
+		if row != nil {
+			err = out.AddRow(row, 1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lookUp returns the row of a unique key, or nil. It is valid until the next read.
 func (t *Table) lookUp(committed *state.RowReader, key []byte) ([]byte, error) {
 	if id, ok := t.keys.Find(key); ok {
 		return t.entries[id].after, nil
@@ -59,30 +103,100 @@ func (t *Table) lookUp(committed *state.RowReader, key []byte) ([]byte, error) {
 	return row, err
 }
 
-func (t *Table) scanEntries(committed *state.RowReader, prefix []byte, out *stored.Batcher) error {
-	err := stored.ScanEntries(committed, prefix, func(key, row []byte, copies int64) error {
-		if id, changed := t.keys.Find(key); changed && t.relation.Keyed {
-			return nil
-		} else if changed {
-			copies += min(t.entries[id].weight, 0)
+// surviving returns how many of the committed copies under a key t leaves alone.
+func (t *Table) surviving(key []byte, copies int64) int64 {
+	switch id, changed := t.keys.Find(key); {
+	case !changed:
+		return copies
+	case t.relation.Keyed:
+		return 0
+	default:
+		return copies + min(t.entries[id].weight, 0)
+	}
+}
+
+func scanSpans(committed *state.RowReader, spans []stored.Span, visit func(key, row []byte, copies int64) error) error {
+	for _, span := range spans {
+		if err := stored.ScanEntries(committed, span, visit); err != nil {
+			return err
 		}
-		return out.AddCopies(row, copies)
+	}
+	return nil
+}
+
+func (t *Table) scanEntries(committed *state.RowReader, within *Range, out *stored.Batcher) error {
+	err := scanSpans(committed, within.Spans, func(key, row []byte, copies int64) error {
+		return out.AddCopies(row, t.surviving(key, copies))
 	})
+	if err != nil {
+		return err
+	}
+	return t.scanOwn(within, out)
+}
+
+// scanOwn adds the rows that t has put under some of the table's keys.
+func (t *Table) scanOwn(within *Range, out *stored.Batcher) (err error) {
 	for id := 0; id < len(t.entries) && err == nil; id++ {
 		switch e := t.entries[id]; {
 		case !t.relation.Keyed:
 			err = out.AddCopies(e.after, e.weight)
-		case e.after != nil && bytes.HasPrefix(t.keys.Key(uint32(id)), prefix):
+		case e.after != nil && within.holds(t.keys.Key(uint32(id))):
 			err = out.AddRow(e.after, 1)
 		}
 	}
 	return err
 }
 
-func (t *Table) scanLog(base *state.Snapshot, columns []int, emit func(*vec.Batch) error) error {
+// scanIndex adds the committed rows that an index finds and t leaves alone, and
+// then all of t's own.
+func (t *Table) scanIndex(committed *state.RowReader, r *catalog.Relation, within *Range, out *stored.Batcher) error {
+	encoder := stored.Encoder{Relation: r}
+	found := stored.NewRowBatcher(r, func(b *vec.Batch) error {
+		for i, copies := range b.Weights {
+			key, row := encoder.Encode(b.Cols, i)
+			if err := out.AddCopies(row, t.surviving(key, copies)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	add := found.AddRow
+	if len(t.entries) == 0 {
+		add = out.AddCopies
+	}
+	err := scanSpans(committed, within.Spans, func(_, row []byte, copies int64) error { return add(row, copies) })
+	if err = cmp.Or(err, found.Flush()); err != nil {
+		return err
+	}
+	if !r.AppendOnly {
+		return t.scanOwn(everything, out)
+	}
+	decoded := vec.NewBatch(r.Types())
+	return t.scanAppended(r, func(_ uint64, chunk vec.Chunk) error {
+		if err := chunk.Decode(decoded, nil); err != nil {
+			return err
+		}
+		return out.Add(decoded)
+	})
+}
+
+func (t *Table) scanAppended(r *catalog.Relation, visit func(epoch uint64, chunk vec.Chunk) error) error {
+	for _, chunk := range t.appended {
+		chunk, err := stored.Widen(r, chunk)
+		if err == nil {
+			err = visit(0, chunk)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Table) scanLog(base *state.Snapshot, r *catalog.Relation, columns []int, emit func(*vec.Batch) error) error {
 	picked := make([]types.Type, len(columns))
 	for i, c := range columns {
-		picked[i] = t.relation.Columns[c].Type
+		picked[i] = r.Columns[c].Type
 	}
 	decoded, out := vec.NewBatch(picked), stored.NewBatcher(picked, emit)
 	visit := func(_ uint64, chunk vec.Chunk) error {
@@ -91,13 +205,11 @@ func (t *Table) scanLog(base *state.Snapshot, columns []int, emit func(*vec.Batc
 		}
 		return out.AddUnits(decoded)
 	}
-	if err := stored.ScanLog(base, t.relation, 0, visit); err != nil {
+	if err := stored.ScanLog(base, r, 0, visit); err != nil {
 		return err
 	}
-	for _, chunk := range t.appended {
-		if err := visit(0, chunk); err != nil {
-			return err
-		}
+	if err := t.scanAppended(r, visit); err != nil {
+		return err
 	}
 	return out.Flush()
 }

@@ -4,19 +4,18 @@
 //
 // Concurrency control is optimistic and by value. A transaction remembers each
 // row that it has replaced, and commits only if the table still holds that row.
+// Each unique index is checked the same way, as if it were a table with a key.
 package edit
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"freshet/exec/stored"
 	"freshet/sql"
 	"freshet/sql/catalog"
-	"freshet/sql/form"
 	"freshet/sql/vec"
 	"freshet/state"
 	"freshet/state/keyset"
@@ -25,18 +24,26 @@ import (
 // Set holds changes to several tables.
 type Set map[catalog.ID]*Table
 
-// Table returns the changes to r, which may be none yet.
-func (s Set) Table(r *catalog.Relation) *Table {
-	if s[r.ID] == nil {
-		s[r.ID] = &Table{relation: r, encoder: stored.Encoder{Relation: r}}
+// Table returns the changes to r, which may be none yet, ready to take rows of
+// r's shape and to check them against the unique ones among r's indexes.
+func (s Set) Table(r *catalog.Relation, indexes []*catalog.Relation) (*Table, error) {
+	t := s[r.ID]
+	if t == nil {
+		t = newTable(r, indexes)
 	}
-	return s[r.ID]
+	t, err := t.conform(r, indexes)
+	if err == nil {
+		s[r.ID] = t
+	}
+	return t, err
 }
 
 // Size returns about the bytes that s holds.
 func (s Set) Size() (size int) {
 	for _, t := range s {
-		size += t.keys.Size() + entryBytes*cap(t.entries) + t.rowBytes
+		for _, part := range t.parts {
+			size += part.keys.Size() + entryBytes*cap(part.entries) + part.rowBytes
+		}
 	}
 	return size
 }
@@ -58,9 +65,89 @@ type Table struct {
 	entries  []entry
 	appended []vec.Chunk // all rows of an append-only table, in order
 	rowBytes int
+
+	// parts are the table itself, and then one for each unique index, which holds
+	// the changes to the rows that have no NULL in its columns.
+	parts []*Table
+	index *catalog.Relation // of such a part
+
+	upserted bool
 }
 
-// entry is the change under one key. Its rows are in exact form and immutable.
+func newTable(r *catalog.Relation, indexes []*catalog.Relation) *Table {
+	t := &Table{relation: r, encoder: stored.Encoder{Relation: r}}
+	t.parts = []*Table{t}
+	for _, index := range indexes {
+		if index.Index.Unique {
+			t.parts = append(t.parts, &Table{relation: r, encoder: stored.Encoder{Relation: r, Index: index.Index}, index: index})
+		}
+	}
+	return t
+}
+
+// empty returns a table like t without its changes.
+func (t *Table) empty() *Table {
+	var indexes []*catalog.Relation
+	for _, part := range t.parts[1:] {
+		indexes = append(indexes, part.index)
+	}
+	like := newTable(t.relation, indexes)
+	like.upserted = t.upserted
+	return like
+}
+
+// conform returns t, or if DDL has since changed the table or its indexes, a copy
+// that fits them.
+func (t *Table) conform(r *catalog.Relation, indexes []*catalog.Relation) (*Table, error) {
+	fits, parts := t.relation == r, t.parts[1:]
+	for _, index := range indexes {
+		if index.Index.Unique && fits {
+			fits, parts = len(parts) > 0 && parts[0].index == index, parts[min(1, len(parts)):]
+		}
+	}
+	if fits && len(parts) == 0 {
+		return t, nil
+	}
+	next, changes := newTable(r, indexes), t.Changes()
+	next.upserted = t.upserted
+	if len(changes) > 0 && len(t.relation.Columns) < r.MinWidth {
+		return nil, sql.Errorf(sql.SerializationFailure, sql.NoPos, "table %q has gained a column that this transaction's rows cannot fill", r.DisplayName()).
+			WithHint("Run the transaction again, with ALTER TABLE before its writes.")
+	}
+	units := stored.NewBatcher(r.Types(), func(b *vec.Batch) error {
+		if b.Weights[0] > 0 {
+			return next.Insert(b, nil)
+		}
+		next.Delete(b)
+		return nil
+	})
+	b := vec.NewBatch(r.Types())
+	for _, chunk := range changes {
+		chunk, err := stored.Widen(r, chunk)
+		if err == nil {
+			err = chunk.Decode(b, nil)
+		}
+		if err == nil {
+			err = cmp.Or(units.AddUnits(b), units.Flush())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}
+
+// Upserted notes that a statement inserted rows because their keys were free. If
+// one is taken by the time of the commit, that is a conflict and no violation.
+func (t *Table) Upserted() { t.upserted = true }
+
+// keyed reports whether the entries hold rows before and after, and no weights.
+func (t *Table) keyed() bool { return t.index != nil || t.relation.Keyed }
+
+// committedID names the entries that t changes.
+func (t *Table) committedID() state.TableID { return stored.RowsID(cmp.Or(t.index, t.relation)) }
+
+// entry is the change under one key. Its rows are in stored form and immutable.
 type entry struct {
 	// With a primary key, after replaces before; nil is no row.
 	before, after []byte
@@ -74,11 +161,14 @@ const entryBytes = 56
 func (s Set) Clone() Set {
 	clone := make(Set, len(s))
 	for _, t := range s {
-		c := clone.Table(t.relation)
-		for id := range t.entries {
-			c.keys.Add(t.keys.Key(uint32(id)))
+		clone[t.relation.ID] = t.empty()
+		for i, c := range clone[t.relation.ID].parts {
+			part := t.parts[i]
+			for id := range part.entries {
+				c.keys.Add(part.keys.Key(uint32(id)))
+			}
+			c.entries, c.appended, c.rowBytes = slices.Clone(part.entries), slices.Clone(part.appended), part.rowBytes
 		}
-		c.entries, c.appended, c.rowBytes = slices.Clone(t.entries), slices.Clone(t.appended), t.rowBytes
 	}
 	return clone
 }
@@ -104,19 +194,30 @@ func (t *Table) Insert(b *vec.Batch, base *state.Snapshot) error {
 		chunk := vec.AppendChunk(nil, b)
 		t.appended, t.rowBytes = append(t.appended, chunk), t.rowBytes+len(chunk)
 	}
-	if !t.relation.Keyed {
-		if !t.relation.AppendOnly {
+	for _, part := range t.parts {
+		if part.keyed() {
+			if err := part.claim(b, base); err != nil {
+				return err
+			}
+		} else if !t.relation.AppendOnly {
 			t.count(b, 1)
 		}
-		return nil
 	}
+	return nil
+}
+
+// claim puts rows under their keys, which must be free.
+func (t *Table) claim(b *vec.Batch, base *state.Snapshot) error {
 	var committed *state.RowReader
 	if base != nil {
-		committed = base.Rows(stored.RowsID(t.relation))
+		committed = base.Rows(t.committedID())
 		defer committed.Close()
 	}
 	for i := range b.Len() {
 		key, row := t.encoder.Encode(b.Cols, i)
+		if !t.encoder.Unique() {
+			continue
+		}
 		e, added := t.entry(key)
 		taken := e.after != nil
 		if added && committed != nil {
@@ -127,21 +228,30 @@ func (t *Table) Insert(b *vec.Batch, base *state.Snapshot) error {
 			taken = value != nil
 		}
 		if taken {
-			return duplicateKey(t.relation, row)
+			return t.duplicateKey(row)
 		}
 		e.after = t.keep(row)
 	}
 	return nil
 }
 
-// Delete removes rows that the transaction has read, each of weight 1.
+// Delete removes rows that the transaction has read, each once.
 func (t *Table) Delete(b *vec.Batch) {
-	if !t.relation.Keyed {
-		t.count(b, -1)
-		return
+	for _, part := range t.parts {
+		if part.keyed() {
+			part.release(b)
+		} else {
+			t.count(b, -1)
+		}
 	}
+}
+
+func (t *Table) release(b *vec.Batch) {
 	for i := range b.Len() {
 		key, row := t.encoder.Encode(b.Cols, i)
+		if !t.encoder.Unique() {
+			continue
+		}
 		e, added := t.entry(key)
 		if e.after = nil; added {
 			e.before = t.keep(row)
@@ -159,12 +269,12 @@ func (t *Table) count(b *vec.Batch, weight int64) {
 	}
 }
 
-// changes returns the net changes, retractions first.
-func (t *Table) changes() []vec.Chunk {
+// Changes returns the net changes, retractions first and in chunks of their own.
+func (t *Table) Changes() []vec.Chunk {
 	if t.relation.AppendOnly {
 		return t.appended
 	}
-	retractions, insertions := stored.NewPacker(t.relation.Types()), stored.NewPacker(t.relation.Types())
+	retractions, insertions := stored.NewRowPacker(t.relation), stored.NewRowPacker(t.relation)
 	for _, e := range t.entries {
 		switch {
 		case e.weight < 0:
@@ -183,14 +293,11 @@ func (t *Table) changes() []vec.Chunk {
 	return append(retractions.Take(), insertions.Take()...)
 }
 
-func duplicateKey(r *catalog.Relation, row []byte) *sql.Error {
-	values := vec.NewBatch(r.Types())
-	vec.DecodeRow(values.Cols, row)
-	var names, texts []string
-	for _, c := range r.Key {
-		names = append(names, r.Columns[c].Name)
-		texts = append(texts, string(form.AppendText(nil, values.Cols[c], 0, time.UTC)))
+func (t *Table) duplicateKey(row []byte) *sql.Error {
+	name := t.relation.KeyName
+	if t.index != nil {
+		name = t.index.Name
 	}
-	return sql.Errorf(sql.UniqueViolation, sql.NoPos, "duplicate key value violates unique constraint %q", r.KeyName).
-		WithDetail("Key (%s)=(%s) already exists.", strings.Join(names, ", "), strings.Join(texts, ", "))
+	return sql.Errorf(sql.UniqueViolation, sql.NoPos, "duplicate key value violates unique constraint %q", name).
+		WithDetail("Key %s already exists.", t.encoder.Describe(row))
 }

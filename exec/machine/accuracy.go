@@ -7,6 +7,9 @@ import (
 
 // InputOf returns the relation that feed i of r reads. A table's is itself.
 func (v *Version) InputOf(r *Relation, i int) *Relation {
+	if r.Kind == catalog.Index {
+		return v.Relation(r.Indexed())
+	}
 	if r.Plan == nil {
 		return r
 	}

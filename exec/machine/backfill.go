@@ -9,7 +9,7 @@ import (
 	"freshet/sql/vec"
 )
 
-// Cursor is how far a new view has read a stored relation. A backfill holds no
+// Cursor is how far a new view or index has read a stored relation. A backfill holds no
 // snapshot and pauses no writer: each epoch reads one more slice of the present
 // contents.
 type Cursor struct {
@@ -76,6 +76,9 @@ func (s *slicer) readLog(marks []types.EventTime) (chunks []vec.Chunk, err error
 		}
 		return true
 	})
+	for i := 0; i < len(chunks) && err == nil; i++ {
+		chunks[i], err = stored.Widen(s.from.Definition.Relation, chunks[i])
+	}
 	return chunks, err
 }
 
@@ -83,7 +86,7 @@ func (s *slicer) readLog(marks []types.EventTime) (chunks []vec.Chunk, err error
 // and then reads on from the cursor.
 func (s *slicer) readEntries() ([]vec.Chunk, error) {
 	relation := s.from.Definition.Relation
-	out, encoder := stored.NewPacker(relation.Types()), stored.Encoder{Relation: relation}
+	out, encoder := stored.NewRowPacker(relation), stored.Encoder{Relation: relation}
 	err := stored.EachBatch(s.from.changes, relation.Types(), func(b *vec.Batch) error {
 		for i := range b.Len() {
 			if key, row := encoder.Encode(b.Cols, i); bytes.Compare(key, s.cursor.Key) < 0 {
@@ -114,11 +117,11 @@ func (s *slicer) readEntries() ([]vec.Chunk, error) {
 	return out.Take(), err
 }
 
-// Filled returns the share of its stored inputs that a view has read.
+// Filled returns the share of its stored inputs that a view or index has read.
 func (v *Version) Filled(r *Relation) float64 {
 	var read, all int64
-	for i, scan := range flow.Scans(r.Plan) {
-		if input := v.Relation(scan.Scan.Relation); r.Feeds[i].Backfill != nil {
+	for i := range r.Feeds {
+		if input := v.InputOf(r, i); r.Feeds[i].Backfill != nil {
 			read, all = read+min(r.Feeds[i].Backfill.Rows, input.Rows), all+input.Rows
 		} else {
 			read, all = read+input.Rows, all+input.Rows

@@ -11,6 +11,48 @@ import (
 	"freshet/sql/catalog"
 )
 
+// define applies the DDL of an epoch.
+func (m *Machine) define(e *epoch) error {
+	for _, id := range e.Dropped {
+		if err := m.drop(id); err != nil {
+			return err
+		}
+	}
+	if e.Schemas != nil {
+		m.catalog = m.catalog.WithSchemas(e.Schemas)
+	}
+	for _, r := range e.Altered {
+		if err := m.alter(r); err != nil {
+			return err
+		}
+	}
+	for _, d := range e.Created {
+		if err := m.create(d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// alter gives a relation other names or more columns, or a plain view another
+// query. Plans know columns by their places, so they run on unchanged.
+func (m *Machine) alter(r *catalog.Relation) error {
+	n := m.nodes[r.ID]
+	old, definition := n.Definition.Relation, *n.Definition
+	definition.Relation = r
+	n.Definition, n.fresh = &definition, true
+	n.Marks = slices.Concat(n.Marks, flow.NoMarks(len(r.Columns)-len(old.Columns)))
+	n.touch()
+	m.catalog = m.catalog.With(r)
+	if !slices.Equal(old.Inputs, r.Inputs) {
+		for _, other := range m.byID {
+			other.Ancestors, other.published = nil, nil
+		}
+		m.arrange()
+	}
+	return m.ledger.rename(old.DisplayName(), r.DisplayName())
+}
+
 func (m *Machine) create(d *Definition) error {
 	m.nextID = d.ID + 1
 	n, err := m.add(d, m.firstStatus(d))
@@ -28,6 +70,10 @@ func (m *Machine) create(d *Definition) error {
 
 func (m *Machine) firstStatus(d *Definition) Status {
 	s := Status{Marks: flow.NoMarks(len(d.Columns))}
+	if d.Kind == catalog.Index {
+		s.Feeds = []Feed{{Backfill: new(Cursor)}}
+		return s
+	}
 	if d.Plan == nil {
 		s.Born = m.epoch
 		if d.Kind == catalog.Table {
@@ -47,22 +93,16 @@ func (m *Machine) firstStatus(d *Definition) Status {
 	return s
 }
 
-// add opens the tables of a relation whose inputs are there.
+// add opens the tables of a relation.
 func (m *Machine) add(d *Definition, s Status) (*node, error) {
 	n := &node{Relation: Relation{Definition: d, Status: s}}
-	for _, id := range d.Inputs {
-		n.Ancestors = append(n.Ancestors, id)
-		if input := m.nodes[id]; input != nil {
-			n.Ancestors = append(n.Ancestors, input.Ancestors...)
-		}
-	}
-	slices.Sort(n.Ancestors)
-	n.Ancestors = slices.Compact(n.Ancestors)
 	m.nodes[d.ID] = n
 	if d.Kind == catalog.Source || d.Kind == catalog.View {
 		return n, nil
 	}
-	n.log = m.store.Log(stored.LogID(d.Relation))
+	if d.Kind != catalog.Index {
+		n.log = m.store.Log(stored.LogID(d.Relation))
+	}
 	if stored.HasEntries(d.Relation) && (d.Kind != catalog.Sink || s.Born == 0) {
 		n.entries = m.store.Rows(stored.RowsID(d.Relation))
 	}

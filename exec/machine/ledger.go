@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -55,6 +56,7 @@ type ledger struct {
 	// The running epoch's changes.
 	rejects []listing
 	errors  map[string]listing // by index key
+	renamed *stored.Collector  // nil if no listed row has changed its names
 }
 
 type ledgerSize struct {
@@ -109,10 +111,46 @@ func (l *ledger) addError(id catalog.ID, relation string, hash [16]byte, failed 
 func (l *ledger) withdrawErrors(id catalog.ID) error {
 	index := l.index.Reader()
 	defer index.Close()
-	return stored.ScanEntries(index, metaKey('e', id), func(key, _ []byte, copies int64) error {
+	return stored.ScanEntries(index, stored.Under(metaKey('e', id)), func(key, _ []byte, copies int64) error {
 		l.errors[string(key)] = listing{weight: -copies}
 		return nil
 	})
+}
+
+// rename changes a relation's name in the rows that are listed.
+func (l *ledger) rename(from, to string) error {
+	if from == to {
+		return nil
+	}
+	if l.renamed == nil {
+		l.renamed = stored.NewCollector(RejectedRows)
+	}
+	index, run, scratch := l.index.Reader(), new(state.Run), vec.NewBatch(RejectedRows.Types())
+	err := stored.ScanEntries(index, stored.Span{}, func(key, row []byte, copies int64) error {
+		scratch.Reset()
+		names := scratch.Cols[:2] // relation and reader
+		rest := vec.DecodeRow(names, row)
+		for _, name := range names {
+			if string(name.Bytes(0)) == from {
+				name.Reset()
+				name.AppendString(to)
+			}
+		}
+		if renamed := append(vec.AppendRow(nil, names, 0), rest...); !bytes.Equal(renamed, row) {
+			run.Put(key, stored.AppendValue(nil, copies, renamed))
+			l.renamed.AddRow(row, -copies)
+			l.renamed.AddRow(renamed, copies)
+			if growth := int64(len(renamed) - len(row)); key[0] == 'i' {
+				l.size.InputBytes += growth
+			} else {
+				l.size.ErrorBytes += growth
+			}
+		}
+		return nil
+	})
+	index.Close()
+	l.index.Apply(run)
+	return err
 }
 
 func (l *ledger) expiring(clockMicros int64) bool {
@@ -131,10 +169,10 @@ type settlement struct {
 
 // settle returns the epoch's changes to RejectedRows.
 func (l *ledger) settle(epoch uint64, clockMicros int64) ([]vec.Chunk, error) {
-	if len(l.rejects) == 0 && len(l.errors) == 0 && !l.expiring(clockMicros) {
+	if len(l.rejects) == 0 && len(l.errors) == 0 && l.renamed == nil && !l.expiring(clockMicros) {
 		return nil, nil
 	}
-	s := settlement{l, clockMicros, l.index.Reader(), new(state.Run), stored.NewCollector(RejectedRows), vec.NewBatch(RejectedRows.Types())}
+	s := settlement{l, clockMicros, l.index.Reader(), new(state.Run), cmp.Or(l.renamed, stored.NewCollector(RejectedRows)), vec.NewBatch(RejectedRows.Types())}
 	s.listRejects(epoch)
 	err := s.expireRejects()
 	// In key order, so that the cap leaves out the same rows on replay.
@@ -145,7 +183,7 @@ func (l *ledger) settle(epoch uint64, clockMicros int64) ([]vec.Chunk, error) {
 	}
 	s.listed.Close()
 	l.index.Apply(s.run)
-	l.rejects, l.errors = nil, map[string]listing{}
+	l.rejects, l.errors, l.renamed = nil, map[string]listing{}, nil
 	changes := s.out.Take()
 	return append(changes.Retractions, changes.Insertions...), err
 }

@@ -109,15 +109,8 @@ type feedID struct {
 
 func (m *Machine) run(e *epoch) error {
 	m.epoch = e.Epoch
-	for _, id := range e.Dropped {
-		if err := m.drop(id); err != nil {
-			return err
-		}
-	}
-	if e.Created != nil {
-		if err := m.create(e.Created); err != nil {
-			return err
-		}
+	if err := m.define(e); err != nil {
+		return err
 	}
 	for _, d := range e.Delivered {
 		if n := m.nodes[d.Sink]; n != nil {
@@ -146,6 +139,9 @@ func (m *Machine) takeInputs(e *epoch) {
 		n.touch()
 		n.Feeds[in.Scan].advance(&in.Slice, e.ClockMicros)
 		e.slices[feedID{in.Relation, in.Scan}] = &in.Slice
+		if in.Serials != nil {
+			n.Serials = in.Serials
+		}
 		switch {
 		case len(in.Rejects) == 0:
 		case n.Plan == nil:
@@ -161,6 +157,8 @@ func (m *Machine) step(e *epoch, n *node) error {
 	switch {
 	case n.view != nil:
 		return m.runView(e, n)
+	case n.Kind == catalog.Index:
+		return m.runIndex(e, n)
 	case n.ID == RejectedRows.ID:
 		changes, err := m.ledger.settle(e.Epoch, e.ClockMicros)
 		if err != nil {
@@ -203,7 +201,7 @@ func (m *Machine) write(e *epoch, n *node, changes []vec.Chunk) error {
 		return nil
 	}
 	if n.entries != nil {
-		run, err := stored.Index(n.Definition.Relation, n.entries, changes)
+		run, err := stored.Writes(stored.Encoder{Relation: n.Definition.Relation}, n.entries, changes)
 		if err != nil {
 			return err
 		}
@@ -214,7 +212,7 @@ func (m *Machine) write(e *epoch, n *node, changes []vec.Chunk) error {
 
 // Busy reports whether an epoch would have work to do without any input.
 func (m *Machine) Busy() bool {
-	return slices.ContainsFunc(m.order, func(n *node) bool { return n.view != nil && n.Born == 0 })
+	return slices.ContainsFunc(m.order, func(n *node) bool { return n.Born == 0 && n.Failure == "" })
 }
 
 // arrange orders the nodes. Those that read the rejected rows come after them,
@@ -225,6 +223,9 @@ func (m *Machine) arrange() {
 		m.byID = append(m.byID, n)
 	}
 	slices.SortFunc(m.byID, func(a, b *node) int { return cmp.Compare(a.ID, b.ID) })
+	for _, n := range m.byID {
+		m.trace(n)
+	}
 	m.order = m.order[:0]
 	for _, audits := range []bool{false, true} {
 		for _, n := range m.byID {
@@ -233,4 +234,20 @@ func (m *Machine) arrange() {
 			}
 		}
 	}
+}
+
+// trace finds the ancestors of a node, unless it has them.
+func (m *Machine) trace(n *node) {
+	if n.Ancestors != nil {
+		return
+	}
+	for _, id := range n.Inputs {
+		n.Ancestors = append(n.Ancestors, id)
+		if input := m.nodes[id]; input != nil {
+			m.trace(input)
+			n.Ancestors = append(n.Ancestors, input.Ancestors...)
+		}
+	}
+	slices.Sort(n.Ancestors)
+	n.Ancestors = slices.Compact(n.Ancestors)
 }

@@ -28,6 +28,7 @@ type metaHeader struct {
 	Version int
 	NextID  catalog.ID
 	Ledger  ledgerSize
+	Schemas []string
 }
 
 func metaKey(kind byte, id catalog.ID) []byte {
@@ -59,7 +60,7 @@ func (m *Machine) Save() error {
 		run.Delete(metaKey('s', id))
 	}
 	m.meta.dropped = nil
-	err := putJSON(run, []byte{'h'}, metaHeader{metaVersion, m.nextID, m.ledger.size})
+	err := putJSON(run, []byte{'h'}, metaHeader{metaVersion, m.nextID, m.ledger.size, m.catalog.Schemas()})
 	for _, n := range m.byID {
 		if n.fresh && err == nil {
 			err = putJSON(run, metaKey('d', n.ID), n.Definition)
@@ -110,7 +111,7 @@ func (m *Machine) load() error {
 			born = append(born, d.Relation)
 		}
 	}
-	m.catalog = m.catalog.With(born...)
+	m.catalog = m.catalog.WithSchemas(header.Schemas).With(born...)
 	m.arrange()
 	return nil
 }

@@ -20,10 +20,12 @@ type Record struct {
 	Epoch       uint64 `json:"-"` // the journal keeps it
 	ClockMicros int64
 
-	Dropped   []catalog.ID `json:",omitzero"` // with all that depends on them
-	Created   *Definition  `json:",omitzero"`
-	Delivered []Delivery   `json:",omitzero"`
-	Inputs    []Input      `json:",omitzero"`
+	Dropped   []catalog.ID        `json:",omitzero"` // with all that depends on them
+	Altered   []*catalog.Relation `json:",omitzero"` // in place of those with the same IDs
+	Schemas   []string            `json:",omitzero"` // all of them, if they change
+	Created   []*Definition       `json:",omitzero"`
+	Delivered []Delivery          `json:",omitzero"`
+	Inputs    []Input             `json:",omitzero"`
 
 	// Outcomes is written by Apply and read by Replay.
 	Outcomes map[catalog.ID]*Outcome `json:",omitzero"`
@@ -35,7 +37,8 @@ type Input struct {
 	Relation catalog.ID
 	Scan     int `json:",omitzero"`
 	intake.Slice
-	ChunkBytes []int `json:",omitzero"` // only in the stored form
+	Serials    map[int]int64 `json:",omitzero"` // as in Status
+	ChunkBytes []int         `json:",omitzero"` // only in the stored form
 }
 
 // Delivery says that a sink's target holds all epochs up to one.
@@ -52,7 +55,9 @@ type Outcome struct {
 }
 
 // Empty reports whether r would change nothing by itself.
-func (r *Record) Empty() bool { return len(r.Dropped) == 0 && r.Created == nil && len(r.Inputs) == 0 }
+func (r *Record) Empty() bool {
+	return len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs) == 0
+}
 
 // Size returns about the bytes that r takes in the journal.
 func (r *Record) Size() int {

@@ -11,7 +11,7 @@ import (
 	"freshet/sql/types"
 )
 
-// Definition is what CREATE fixed. It is stored as JSON.
+// Definition is what only DDL changes. It is stored as JSON.
 type Definition struct {
 	*catalog.Relation
 	Plan  *plan.Plan `json:",omitzero"` // of a materialized view or a sink
@@ -27,13 +27,17 @@ type Status struct {
 	Failure string `json:",omitzero"` // why a view has stopped for good
 
 	Marks []types.EventTime // the watermark of each column
-	Feeds []Feed            `json:",omitzero"` // one for each scan of a plan; one for a table
+	Feeds []Feed            `json:",omitzero"` // one for each scan of a plan; one for a table or index
 
 	Rows     int64     `json:",omitzero"` // the sum of all weights
 	Changed  uint64    `json:",omitzero"` // the last epoch in the log
 	Trimmed  uint64    `json:",omitzero"` // the last epoch that has left the log
 	LogBytes int64     `json:",omitzero"`
 	Segments []Segment `json:",omitzero"` // of a log that is trimmed, oldest first
+
+	// Serials holds, for each serial column, a number that no committed row has
+	// drawn beyond. It is never changed in place.
+	Serials map[int]int64 `json:",omitzero"`
 
 	Delivered uint64 `json:",omitzero"` // the last epoch that a sink's target holds
 	BornBytes int64  `json:",omitzero"` // of a sink's log at birth, until they are delivered

@@ -105,7 +105,7 @@ func (e *epoch) outcome(n *node) *Outcome {
 }
 
 func (m *Machine) compute(e *epoch, n *node) error {
-	v, first := n.view, e.Created == n.Definition
+	v, first := n.view, slices.Contains(e.Created, n.Definition)
 	if first {
 		if err := m.start(n); err != nil {
 			return err
@@ -189,7 +189,7 @@ func (m *Machine) collect(e *epoch, n *node) error {
 		net := func() {
 			parts[w] = collector.Take()
 			if changes := slices.Concat(parts[w].Retractions, parts[w].Insertions); n.entries != nil && len(changes) > 0 {
-				runs[w], errs[w] = stored.Index(n.Definition.Relation, n.entries, changes)
+				runs[w], errs[w] = stored.Writes(stored.Encoder{Relation: n.Definition.Relation}, n.entries, changes)
 			}
 		}
 		if w < len(collectors)-1 && collector.Rows() >= parallelRows {

@@ -1,24 +1,31 @@
 package stored
 
 import (
+	"freshet/sql/catalog"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
 
 // Batcher gathers rows into batches of a good size.
 type Batcher struct {
-	batch *vec.Batch
-	emit  func(*vec.Batch) error
+	batch    *vec.Batch
+	emit     func(*vec.Batch) error
+	relation *catalog.Relation // set if it takes stored rows
 }
 
 // NewBatcher returns a batcher that hands each batch to emit, which must not keep it.
 func NewBatcher(columns []types.Type, emit func(*vec.Batch) error) *Batcher {
-	return &Batcher{vec.NewBatch(columns), emit}
+	return &Batcher{batch: vec.NewBatch(columns), emit: emit}
+}
+
+// NewRowBatcher returns a batcher of r's rows, which also takes them as stored.
+func NewRowBatcher(r *catalog.Relation, emit func(*vec.Batch) error) *Batcher {
+	return &Batcher{vec.NewBatch(r.Types()), emit, r}
 }
 
 // AddRow adds a row in exact form.
 func (b *Batcher) AddRow(row []byte, weight int64) error {
-	vec.DecodeRow(b.batch.Cols, row)
+	DecodeRow(b.batch.Cols, row, b.relation)
 	b.batch.Weights = append(b.batch.Weights, weight)
 	return b.flushIfFull()
 }
@@ -101,6 +108,13 @@ func NewPacker(columns []types.Type) *Packer {
 		p.chunks, p.bytes = append(p.chunks, chunk), p.bytes+len(chunk)
 		return nil
 	})
+	return p
+}
+
+// NewRowPacker returns a packer of r's rows, which also takes them as stored.
+func NewRowPacker(r *catalog.Relation) *Packer {
+	p := NewPacker(r.Types())
+	p.batcher.relation = r
 	return p
 }
 

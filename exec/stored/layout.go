@@ -9,14 +9,26 @@
 //	value  the number of copies (uvarint), then the row in exact form
 //
 // A relation without a key is thus a multiset, and needs no hidden row number.
+//
+// An index has entries of the same values, so a read through it needs no second
+// lookup. Its key is the indexed columns in normal form, followed by the
+// relation's own key unless the index is unique and none of them is NULL.
+//
+// Adding a column rewrites nothing. A stored row ends before any trailing added
+// columns that hold their Missing values, so its bytes and its hash are the same
+// before and after; a chunk simply has fewer columns.
 package stored
 
 import (
+	"bytes"
 	"encoding/binary"
+	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
 	"freshet/sql/catalog"
+	"freshet/sql/form"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 	"freshet/state"
@@ -58,15 +70,47 @@ func HasEntries(r *catalog.Relation) bool {
 // similar rows together and scans in a natural order, at a bounded cost.
 const sortedKeyBytes = 32
 
-// Encoder turns the rows of one relation into keys and exact rows.
+// Encoder turns the rows of one relation into keys and stored rows.
 type Encoder struct {
 	Relation *catalog.Relation
+	Index    *catalog.IndexSpec // set for the keys of an index
+
 	key, row []byte
+	sole     bool // key is only the columns of a unique index
 }
 
-// Encode returns the key and the exact form of row i, valid until the next call.
+// Encode returns the key and the stored form of row i, valid until the next call.
 func (e *Encoder) Encode(cols []*vec.Vector, i int) (key, row []byte) {
-	e.key, e.row = e.key[:0], vec.AppendRow(e.row[:0], cols, i)
+	original := originalWidth(e.Relation)
+	e.key, e.row = e.key[:0], vec.AppendRow(e.row[:0], cols[:original], i)
+	end := len(e.row)
+	for c := original; c < len(cols); c++ {
+		start := len(e.row)
+		if e.row = cols[c].AppendValue(e.row, i); !bytes.Equal(e.row[start:], e.Relation.Columns[c].Missing) {
+			end = len(e.row)
+		}
+	}
+	e.row = e.row[:end]
+	if e.Index == nil || !e.appendIndexKey(cols, i) {
+		e.appendOwnKey(cols[:original], i)
+	}
+	return e.key, e.row
+}
+
+// Unique reports whether the key that Encode last returned is one that a primary
+// key or a unique index guards.
+func (e *Encoder) Unique() bool { return e.sole || e.Index == nil && e.Relation.Keyed }
+
+// appendIndexKey reports whether the key is complete.
+func (e *Encoder) appendIndexKey(cols []*vec.Vector, i int) bool {
+	e.sole = e.Index.Unique
+	for _, c := range e.Index.Columns {
+		e.key, e.sole = cols[c].AppendKey(e.key, i), e.sole && !cols[c].IsNull(i)
+	}
+	return e.sole
+}
+
+func (e *Encoder) appendOwnKey(cols []*vec.Vector, i int) {
 	if e.Relation.Keyed {
 		for _, c := range e.Relation.Key {
 			e.key = cols[c].AppendKey(e.key, i)
@@ -74,14 +118,29 @@ func (e *Encoder) Encode(cols []*vec.Vector, i int) (key, row []byte) {
 		if len(e.key) == 0 {
 			e.key = append(e.key, 0)
 		}
-		return e.key, e.row
+		return
 	}
-	for c := 0; c < len(cols) && len(e.key) < sortedKeyBytes; c++ {
+	end := len(e.key) + sortedKeyBytes
+	for c := 0; c < len(cols) && len(e.key) < end; c++ {
 		e.key = cols[c].AppendKey(e.key, i)
 	}
 	hash := xxh3.Hash128(e.row).Bytes()
-	e.key = append(e.key[:min(len(e.key), sortedKeyBytes)], hash[:]...)
-	return e.key, e.row
+	e.key = append(e.key[:min(len(e.key), end)], hash[:]...)
+}
+
+// Describe returns the key of a stored row as errors show it: (a, b)=(1, 2).
+func (e *Encoder) Describe(row []byte) string {
+	columns, values := e.Relation.Key, vec.NewBatch(e.Relation.Types())
+	if e.Index != nil {
+		columns = e.Index.Columns
+	}
+	DecodeRow(values.Cols, row, e.Relation)
+	var names, texts []string
+	for _, c := range columns {
+		names = append(names, e.Relation.Columns[c].Name)
+		texts = append(texts, string(form.AppendText(nil, values.Cols[c], 0, time.UTC)))
+	}
+	return "(" + strings.Join(names, ", ") + ")=(" + strings.Join(texts, ", ") + ")"
 }
 
 // AppendValue appends the value of an entry.
@@ -105,17 +164,18 @@ func PrefixEnd(prefix []byte) []byte {
 	return nil
 }
 
-// Index returns the writes that apply net changes, retractions first, to a
-// relation's entries. Several goroutines may index disjoint changes at once.
-func Index(r *catalog.Relation, entries *state.Rows, changes []vec.Chunk) (*state.Run, error) {
+// Writes returns the writes that apply net changes, retractions first, to the
+// entries of a relation or of an index. Several goroutines may take disjoint
+// changes at once.
+func Writes(encoder Encoder, entries *state.Rows, changes []vec.Chunk) (*state.Run, error) {
 	reader := entries.Reader()
 	defer reader.Close()
-	run, encoder := new(state.Run), Encoder{Relation: r}
+	run, r := new(state.Run), encoder.Relation
 	var value []byte
 	err := EachBatch(changes, r.Types(), func(b *vec.Batch) error {
 		for i, copies := range b.Weights {
 			key, row := encoder.Encode(b.Cols, i)
-			if !r.Keyed {
+			if !r.Keyed && !encoder.Unique() {
 				old, err := reader.Get(key)
 				if err != nil {
 					return err

@@ -49,7 +49,10 @@ func ReadMarks(record []byte, marks []types.EventTime) bool {
 func ScanLog(s *state.Snapshot, r *catalog.Relation, after uint64, visit func(epoch uint64, chunk vec.Chunk) error) error {
 	var stopped error
 	err := s.ScanLog(LogID(r), after, func(epoch uint64, record []byte) bool {
-		if !ReadMarks(record, nil) {
+		if ReadMarks(record, nil) {
+			return true
+		}
+		if record, stopped = Widen(r, record); stopped == nil {
 			stopped = visit(epoch, record)
 		}
 		return stopped == nil
@@ -60,11 +63,16 @@ func ScanLog(s *state.Snapshot, r *catalog.Relation, after uint64, visit func(ep
 	return stopped
 }
 
-// ScanEntries calls visit for each entry whose key starts with prefix, and stops
-// at its first error.
-func ScanEntries(entries *state.RowReader, prefix []byte, visit func(key, row []byte, copies int64) error) error {
+// Span is the keys in [From, To). A nil To means no end.
+type Span struct{ From, To []byte }
+
+// Under returns the keys that start with prefix.
+func Under(prefix []byte) Span { return Span{prefix, PrefixEnd(prefix)} }
+
+// ScanEntries calls visit for each entry in a span, and stops at its first error.
+func ScanEntries(entries *state.RowReader, span Span, visit func(key, row []byte, copies int64) error) error {
 	var stopped error
-	err := entries.Scan(prefix, PrefixEnd(prefix), func(key, value []byte) bool {
+	err := entries.Scan(span.From, span.To, func(key, value []byte) bool {
 		copies, row := SplitValue(value)
 		stopped = visit(key, row, copies)
 		return stopped == nil
@@ -96,9 +104,9 @@ func ScanContents(s *state.Snapshot, r *catalog.Relation, emit func(*vec.Batch) 
 	if r.AppendOnly {
 		return ScanChanges(s, r, 0, func(_ uint64, b *vec.Batch) error { return emit(b) })
 	}
-	entries, out := s.Rows(RowsID(r)), NewBatcher(r.Types(), emit)
+	entries, out := s.Rows(RowsID(r)), NewRowBatcher(r, emit)
 	defer entries.Close()
-	if err := ScanEntries(entries, nil, func(_, row []byte, copies int64) error { return out.AddCopies(row, copies) }); err != nil {
+	if err := ScanEntries(entries, Span{}, func(_, row []byte, copies int64) error { return out.AddCopies(row, copies) }); err != nil {
 		return err
 	}
 	return out.Flush()

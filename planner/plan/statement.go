@@ -28,14 +28,36 @@ const (
 // table: the new row of an Insert, the old row of a Delete, and the old row
 // followed by the new one for an Update. Defaults, generated columns and
 // assignment casts are part of the plan; the engine checks the constraints.
+// Any further columns are for Returning or OnConflict.
 type Write struct {
 	Kind  WriteKind
 	Table *catalog.Relation
 	Rows  *Plan
 
-	// Returning is over the new row, or the old row of a Delete.
+	// Joined says that Rows may hold an old row once for each of its matches.
+	// Only the first counts, for all copies of that row.
+	Joined bool
+
+	OnConflict *Conflict // of an Insert; may be nil
+
+	// Returning is over the new row, or the old row of a Delete, followed by the
+	// further columns of Rows.
 	Returning        []*expr.Expr
 	ReturningColumns []Column
+
+	Then *Write // the next table of a TRUNCATE
+}
+
+// Conflict is ON CONFLICT.
+type Conflict struct {
+	// Arbiter is a unique index, or the table for its primary key. Zero stands
+	// for all of them.
+	Arbiter catalog.ID
+
+	// Set is the new row over the existing row followed by a row of Write.Rows,
+	// and Generate completes it. They are nil for DO NOTHING.
+	Set, Generate []*expr.Expr
+	Where         *expr.Expr // over the same columns as Set
 }
 
 // CopyIn loads rows that a client sends.
@@ -50,11 +72,34 @@ type Create struct {
 	Relation    *catalog.Relation
 	Plan        *Plan // of a materialized view or a sink
 	IfNotExists bool
+
+	Indexes []*catalog.Relation // of a table's UNIQUE constraints; the engine sets their Inputs
+	Catalog *catalog.Catalog    // in which the relation's inputs were found
+}
+
+// CreateAs adds a table together with its first rows.
+type CreateAs struct {
+	Create
+	Rows *Plan
+}
+
+// Alter changes names, schemas or the query of a plain view, unless the catalog
+// has changed since it was planned.
+type Alter struct {
+	Catalog   *catalog.Catalog
+	Relations []*catalog.Relation // in place of those with the same IDs
+	Schemas   []string            // all of them, if they change
+}
+
+// AddColumns gives a table more columns. The engine computes their Missing values.
+type AddColumns struct {
+	Old, New *catalog.Relation
 }
 
 // Drop removes relations. The engine finds what depends on them.
 type Drop struct {
 	Relations []catalog.ID
+	Schemas   []string // with the relations in them as dependants
 	Cascade   bool
 }
 
@@ -79,6 +124,9 @@ func (*Query) statement()            {}
 func (*Write) statement()            {}
 func (*CopyIn) statement()           {}
 func (*Create) statement()           {}
+func (*CreateAs) statement()         {}
+func (*Alter) statement()            {}
+func (*AddColumns) statement()       {}
 func (*Drop) statement()             {}
 func (*AdvanceWatermark) statement() {}
 func (*Subscribe) statement()        {}

@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// The schemas that always exist.
+// The schemas that a new server has.
 const (
 	PublicSchema = "public"
 	SystemSchema = "freshet"
@@ -18,10 +18,13 @@ const (
 // smaller ones belong to the system.
 const FirstUserID ID = 16384
 
-// Catalog is one version of all relations. The zero value is empty.
+// Catalog is one version of all relations. The zero value has none, and the
+// schemas of a new server.
 type Catalog struct {
-	byID   map[ID]*Relation
-	byName map[qualifiedName]*Relation
+	schemas []string
+	byID    map[ID]*Relation
+	byName  map[qualifiedName]*Relation
+	indexes map[ID][]*Relation
 }
 
 type qualifiedName struct{ schema, name string }
@@ -36,10 +39,32 @@ func (c *Catalog) Lookup(schema, name string) *Relation {
 
 // HasSchema reports whether a schema exists.
 func (c *Catalog) HasSchema(schema string) bool {
-	return schema == PublicSchema || schema == SystemSchema
+	return slices.Contains(c.Schemas(), schema)
 }
 
-// Relations returns all relations by ascending ID, so each follows its inputs.
+var firstSchemas = []string{SystemSchema, PublicSchema}
+
+// Schemas returns the names of all schemas in order. The caller must not change them.
+func (c *Catalog) Schemas() []string {
+	if c.schemas == nil {
+		return firstSchemas
+	}
+	return c.schemas
+}
+
+// WithSchemas returns a catalog that has exactly those schemas.
+func (c *Catalog) WithSchemas(schemas []string) *Catalog {
+	changed := *c
+	changed.schemas = slices.Sorted(slices.Values(schemas))
+	return &changed
+}
+
+// Indexes returns the indexes of a relation by ascending ID. The caller must not
+// change them.
+func (c *Catalog) Indexes(id ID) []*Relation { return c.indexes[id] }
+
+// Relations returns all relations by ascending ID. Each follows its inputs,
+// unless it is a plain view that was replaced.
 func (c *Catalog) Relations() []*Relation {
 	return slices.SortedFunc(maps.Values(c.byID), func(a, b *Relation) int { return cmp.Compare(a.ID, b.ID) })
 }
@@ -52,20 +77,23 @@ func (c *Catalog) With(relations ...*Relation) *Catalog {
 	for _, r := range relations {
 		byID[r.ID] = r
 	}
-	return index(byID)
+	return c.holding(byID)
 }
 
 // Without returns a catalog that lacks the given relation.
 func (c *Catalog) Without(id ID) *Catalog {
 	byID := maps.Clone(c.byID)
 	delete(byID, id)
-	return index(byID)
+	return c.holding(byID)
 }
 
-func index(byID map[ID]*Relation) *Catalog {
-	c := &Catalog{byID: byID, byName: make(map[qualifiedName]*Relation, len(byID))}
-	for _, r := range byID {
-		c.byName[qualifiedName{r.Schema, r.Name}] = r
+func (c *Catalog) holding(byID map[ID]*Relation) *Catalog {
+	next := &Catalog{schemas: c.schemas, byID: byID, byName: make(map[qualifiedName]*Relation, len(byID)), indexes: map[ID][]*Relation{}}
+	for _, r := range next.Relations() {
+		next.byName[qualifiedName{r.Schema, r.Name}] = r
+		if r.Kind == Index {
+			next.indexes[r.Indexed()] = append(next.indexes[r.Indexed()], r)
+		}
 	}
-	return c
+	return next
 }

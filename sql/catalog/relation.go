@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"slices"
 	"time"
 
+	"freshet/sql"
 	"freshet/sql/expr"
 	"freshet/sql/option"
 	"freshet/sql/types"
@@ -21,11 +23,12 @@ const (
 	View             Kind = "view" // a named query, expanded where it is used
 	MaterializedView Kind = "materialized view"
 	Sink             Kind = "sink"
+	Index            Kind = "index"
 	System           Kind = "system relation"
 )
 
-// Relation describes a table, source, view or sink. It is immutable once it is
-// in a catalog, and is stored as JSON.
+// Relation describes a table, source, view, sink or index. It is immutable once
+// it is in a catalog, and is stored as JSON.
 type Relation struct {
 	ID           ID
 	Schema, Name string
@@ -44,17 +47,30 @@ type Relation struct {
 	Checks     []Check    `json:",omitzero"`
 	Watermark  *Watermark `json:",omitzero"` // as declared on a table or source
 	Connector  *Connector `json:",omitzero"`
+	Index      *IndexSpec `json:",omitzero"`
+
+	// MinWidth is the number of columns after the last ADD COLUMN that needed an
+	// empty table. A narrower row, which an open transaction may hold, cannot be stored.
+	MinWidth int `json:",omitzero"`
 
 	// Retention is how long the changelog of an updating relation is kept.
 	Retention time.Duration `json:",omitzero"`
 
 	// Inputs are the relations that the definition names, plain views included.
-	// None of them can be dropped without this one.
+	// None of them can be dropped without this one. Unless it is a plain view
+	// itself, it has the inputs of those views too.
 	Inputs []ID `json:",omitzero"`
 
-	Definition string // the CREATE statement as written
-	Query      string `json:",omitzero"` // the query of a plain view
-	Zone       string // the time zone that was set at creation
+	// References say what the names in the query of a view or sink meant when it
+	// was created, which no later rename, column or search path changes.
+	References []Reference `json:",omitzero"`
+
+	// Definition is the CREATE statement as written. Package planner/restate
+	// brings its names up to date.
+	Definition     string
+	ColumnsRenamed bool   `json:",omitzero"`
+	Query          string `json:",omitzero"` // the query of a plain view
+	Zone           string // the time zone that was set at creation
 }
 
 // Column is one column of a relation.
@@ -64,10 +80,33 @@ type Column struct {
 	NotNull   bool       `json:",omitzero"`
 	Default   *expr.Expr `json:",omitzero"`
 	Generated *expr.Expr `json:",omitzero"` // over the columns that are not generated
+	Serial    bool       `json:",omitzero"` // Default draws from a counter
+
+	// Missing is set if the column was added to its table later. It is the value,
+	// in the exact form of package vec, of the rows that were stored without it.
+	Missing []byte `json:",omitzero"`
 
 	// Watermarked says that the relation passes on a watermark for this column:
 	// no later change has a smaller value in it.
 	Watermarked bool `json:",omitzero"`
+}
+
+// IndexSpec describes an index, which has no columns of its own and one input.
+type IndexSpec struct {
+	Columns    []int // of the input
+	Unique     bool  `json:",omitzero"` // among the rows that have no NULL in Columns
+	Constraint bool  `json:",omitzero"` // it was declared as UNIQUE in CREATE TABLE
+}
+
+// Reference is one use of a relation's name in a definition.
+type Reference struct {
+	Pos       sql.Pos // within the Definition
+	Qualified bool    `json:",omitzero"` // Schema was written
+	Relation  ID
+
+	// The names at the time.
+	Schema, Name string
+	Columns      []string
 }
 
 // Check is a constraint that no row may make false.
@@ -102,6 +141,25 @@ func (r *Relation) DisplayName() string {
 		return r.Name
 	}
 	return r.Schema + "." + r.Name
+}
+
+// Indexed returns the table or materialized view of an index.
+func (r *Relation) Indexed() ID { return r.Inputs[0] }
+
+// Clone returns a copy whose fields, columns and checks can be changed.
+func (r *Relation) Clone() *Relation {
+	clone := *r
+	clone.Columns, clone.Checks = slices.Clone(r.Columns), slices.Clone(r.Checks)
+	return &clone
+}
+
+// ColumnNames returns the names of the columns.
+func (r *Relation) ColumnNames() []string {
+	names := make([]string, len(r.Columns))
+	for i, c := range r.Columns {
+		names[i] = c.Name
+	}
+	return names
 }
 
 // Types returns the types of the columns.

@@ -1,7 +1,6 @@
 package fn
 
 import (
-	"cmp"
 	crand "crypto/rand"
 	"fmt"
 	"math/rand/v2"
@@ -30,6 +29,7 @@ func init() {
 		def("pg_backend_pid", sig{tInt4}, backendPID).stable().doc("Identifies the connection."),
 		def("current_epoch", sig{tInt8}, func(c *Call) { tryRows(c, func(int) (int64, error) { return int64(c.Env.Epoch), nil }) }).
 			stable().total().doc("Returns the epoch being read."),
+		def(NextSerialName, sig{tInt4, tInt8}, nextSerial).volatile().doc("Is the default of a serial column, given its place."),
 		def("pg_sleep", sig{tFloat8, tText}, sleep).volatile().doc("Waits for some seconds."),
 		def("random", sig{tFloat8}, func(c *Call) { tryRows(c, func(int) (float64, error) { return rand.Float64(), nil }) }).
 			volatile().total().doc("Returns a random number from 0 up to 1."),
@@ -73,36 +73,30 @@ func backendPID(c *Call) {
 	})
 }
 
-// searchPath returns the schemas that the setting names, except "$user".
-func (e *Env) searchPath() (schemas []string, err error) {
-	path, err := e.setting("search_path")
-	quoted := false
-	for name := range strings.FieldsFuncSeq(path, func(r rune) bool {
-		quoted = quoted != (r == '"')
-		return !quoted && (r == ',' || r == ' ')
-	}) {
-		if name[0] == '"' {
-			name = strings.ReplaceAll(strings.TrimSuffix(name[1:], `"`), `""`, `"`)
+// NextSerialName names the function that is the default of a serial column.
+const NextSerialName = "next serial"
+
+func nextSerial(c *Call) {
+	tryRows(c, func(i int) (int64, error) {
+		if c.Env.NextSerial == nil {
+			return 0, errorf(sql.FeatureNotSupported, "only the default of a serial column can draw from its counter")
 		}
-		if name != "" && name != "$user" {
-			schemas = append(schemas, name)
-		}
-	}
-	return schemas, err
+		return c.Env.NextSerial(int(c.Args[0].Ints[i])), nil
+	})
 }
 
 func currentSchema(c *Call) {
-	schemas, err := c.Env.searchPath()
+	schemas := c.Env.Schemas
 	buildRows(c, func(dst []byte, _ int) ([]byte, error) {
 		if len(schemas) == 0 {
-			return nil, cmp.Or(err, errNull)
+			return nil, errNull
 		}
 		return append(dst, schemas[0]...), nil
 	})
 }
 
 func currentSchemas(c *Call) {
-	schemas, err := c.Env.searchPath()
+	schemas := c.Env.Schemas
 	build1(func(dst []byte, implicit int64) ([]byte, error) {
 		if implicit != 0 && !slices.Contains(schemas, "pg_catalog") {
 			dst = appendTextElement(dst, []byte("pg_catalog"))
@@ -110,7 +104,7 @@ func currentSchemas(c *Call) {
 		for _, name := range schemas {
 			dst = appendTextElement(dst, []byte(name))
 		}
-		return dst, err
+		return dst, nil
 	})(c)
 }
 

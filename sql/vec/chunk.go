@@ -124,6 +124,9 @@ func (e *chunkEncoder) addLists(v *Vector, rows int) {
 // Rows returns the number of rows in c.
 func (c Chunk) Rows() int { return int(binary.LittleEndian.Uint32(c[1:])) }
 
+// Columns returns the number of columns in c.
+func (c Chunk) Columns() int { return int(binary.LittleEndian.Uint16(c[5:])) }
+
 // Decode replaces the contents of out with the given columns of c, or with all
 // of them if columns is nil and out has any. Strings are not copied. A column
 // that was added after the chunk was written is NULL.
@@ -131,7 +134,7 @@ func (c Chunk) Decode(out *Batch, columns []int) error {
 	if len(c) < chunkHeaderBytes+packSlack || c[0] != chunkVersion || c.Rows() > maxChunkRows {
 		return errBadChunk
 	}
-	rows, stored := c.Rows(), int(binary.LittleEndian.Uint16(c[5:]))
+	rows, stored := c.Rows(), c.Columns()
 	// The body's capacity keeps the slack that unpack reads into.
 	weights, body, ok := cutPacked(c[chunkHeaderBytes:len(c)-packSlack], rows)
 	if !ok {
