@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 
 	"freshet/planner/bind"
@@ -26,7 +27,9 @@ func (p *planner) explain(s *ast.Explain) (plan.Statement, error) {
 		explained = statement.Plan
 	case *plan.Write:
 		explained = statement.Rows
-		l.add(fmt.Sprintf("%s on %s", statement.Kind, statement.Table.DisplayName()))
+		l.add(fmt.Sprintf("%s on %s", statement.Kind, statement.Table.DisplayName()) + p.conflictTitle(statement))
+	case *plan.CreateAs:
+		explained = statement.Rows
 	case *plan.Create:
 		explained, options.Streaming = statement.Plan, true
 	}
@@ -38,6 +41,20 @@ func (p *planner) explain(s *ast.Explain) (plan.Statement, error) {
 	}
 	p.mode = bind.OneOff // whatever is explained, the lines are a one-off result
 	return p.query(l.Values, nil)
+}
+
+func (p *planner) conflictTitle(w *plan.Write) string {
+	if w.OnConflict == nil {
+		return ""
+	}
+	title := ", on conflict"
+	if arbiter := p.Catalog.Relation(w.OnConflict.Arbiter); arbiter != nil {
+		title += " in " + cmp.Or(arbiter.KeyName, arbiter.Name)
+	}
+	if w.OnConflict.Set == nil {
+		return title + " do nothing"
+	}
+	return title + " do update"
 }
 
 func explainOptions(s *ast.Explain) (explain.Options, error) {

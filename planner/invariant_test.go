@@ -21,7 +21,7 @@ func checkStatement(t testing.TB, statement plan.Statement) {
 		if s.Kind == plan.Update {
 			want = slices.Concat(want, want)
 		}
-		if got := s.Rows.Root().Types(); !slices.Equal(got, want) {
+		if got := s.Rows.Root().Types(); len(got) < len(want) || !slices.Equal(got[:len(want)], want) {
 			t.Errorf("%s yields %v, want %v", s.Kind, got, want)
 		}
 	case *plan.Create:
@@ -82,7 +82,11 @@ func exprsOf(n *plan.Node) []*expr.Expr {
 	case n.Project != nil:
 		return n.Project.Exprs
 	case n.Series != nil:
-		return n.Series.Args
+		var args []*expr.Expr
+		for _, call := range n.Series.Calls {
+			args = append(args, call.Args...)
+		}
+		return args
 	case n.Values != nil:
 		return slices.Concat(n.Values.Rows...)
 	}

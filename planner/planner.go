@@ -31,12 +31,15 @@ type Context struct {
 	// are missing or unknown are inferred.
 	Params []types.Type
 
+	// SearchPath lists the schemas of unqualified names. Nil means public.
+	SearchPath []string
+
 	// RefuseUnbounded is the setting unbounded_state = 'error'.
 	RefuseUnbounded bool
 }
 
 // Planned is a statement that is ready to run. It stays valid, for any values
-// of its parameters, while the catalog and the time zone stay the same.
+// of its parameters, while the Context stays the same.
 type Planned struct {
 	Statement plan.Statement
 	Params    []types.Type
@@ -49,11 +52,7 @@ type Planned struct {
 // For COPY it returns a plan.CopyIn, or the plan.Query or plan.Subscribe whose
 // rows go out, and leaves the COPY options to the caller.
 func Plan(c Context, statement ast.Statement) (*Planned, error) {
-	if c.Zone == nil {
-		c.Zone = time.UTC
-	}
-	p := &planner{Context: c, mode: modeOf(statement)}
-	p.binder = bind.New(bind.Config{Catalog: c.Catalog, Zone: c.Zone, Params: c.Params, Mode: p.mode})
+	p := newPlanner(c, modeOf(statement))
 	planned, err := p.statement(statement)
 	if err != nil {
 		return nil, err
@@ -76,6 +75,30 @@ type planner struct {
 	binder  *bind.Binder
 	notices []sql.Notice
 }
+
+func newPlanner(c Context, mode bind.Mode) *planner {
+	if c.Zone == nil {
+		c.Zone = time.UTC
+	}
+	if c.SearchPath == nil {
+		c.SearchPath = []string{catalog.PublicSchema}
+	}
+	binder := bind.New(bind.Config{Catalog: c.Catalog, Zone: c.Zone, Params: c.Params, Mode: mode, SearchPath: c.SearchPath})
+	return &planner{Context: c, mode: mode, binder: binder}
+}
+
+// Relation finds the relation that name names.
+func Relation(c Context, name ast.Name) (*catalog.Relation, error) {
+	return newPlanner(c, bind.OneOff).binder.Relation(name)
+}
+
+// skip notes that IF EXISTS or IF NOT EXISTS has turned an error into a notice.
+func (p *planner) skip(code sql.Code, err error) {
+	p.notices = append(p.notices, sql.Notice{Code: code, Message: err.Error() + ", skipping"})
+}
+
+// nothing is the plan of DDL that was skipped.
+func nothing() plan.Statement { return &plan.Drop{} }
 
 func modeOf(statement ast.Statement) bind.Mode {
 	switch s := statement.(type) {
@@ -127,11 +150,11 @@ func (p *planner) statement(statement ast.Statement) (plan.Statement, error) {
 	case *ast.ShowColumns:
 		return p.showColumns(s)
 	case *ast.CreateTableAs:
-		return nil, bind.Unsupported(s.Pos, "CREATE TABLE AS", "Create the table, then fill it with INSERT ... SELECT.")
+		return p.createTableAs(s)
 	case *ast.CreateIndex:
-		return nil, bind.Unsupported(s.Pos, "CREATE INDEX", "Rows are found by a table's primary key, or by a materialized view's GROUP BY columns.")
+		return p.createIndex(s)
 	case *ast.CreateSchema:
-		return nil, bind.Unsupported(s.Pos, "CREATE SCHEMA", "Create relations in schema public.")
+		return p.createSchema(s)
 	}
 	return nil, bind.Unsupported(statement.Position(), "planning this statement", "Run it by itself.")
 }
@@ -151,7 +174,7 @@ func resultColumns(statement plan.Statement) []plan.Column {
 // compile turns a bound tree into a plan.
 func (p *planner) compile(root logical.Node, onClose bool) (*plan.Plan, error) {
 	streaming := p.mode == bind.Streaming
-	root, err := rewrite.Optimize(root, &fn.Env{Zone: p.Zone}, streaming)
+	root, err := rewrite.Optimize(root, p.binder.Arena(), &fn.Env{Zone: p.Zone}, streaming)
 	if err != nil {
 		return nil, err
 	}

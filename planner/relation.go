@@ -20,12 +20,10 @@ const (
 
 // newRelation starts the description of what a CREATE statement makes.
 func (p *planner) newRelation(kind catalog.Kind, name ast.Name, statement ast.Statement) (*catalog.Relation, error) {
-	schema, err := bind.Schema(name)
+	schema, err := p.binder.Schema(name)
 	switch {
 	case err != nil:
 		return nil, err
-	case !p.Catalog.HasSchema(schema):
-		return nil, undefinedSchema(schema, name.Pos)
 	case schema == catalog.SystemSchema:
 		return nil, sql.Errorf(sql.InsufficientPrivilege, name.Pos, "permission denied to create %q", name).
 			WithHint("Schema %s belongs to the server. Use schema %s.", schema, catalog.PublicSchema)
@@ -35,10 +33,6 @@ func (p *planner) newRelation(kind catalog.Kind, name ast.Name, statement ast.St
 		r.Retention = defaultRetention
 	}
 	return r, nil
-}
-
-func undefinedSchema(schema string, pos sql.Pos) error {
-	return sql.Errorf(sql.InvalidSchemaName, pos, "schema %q does not exist", schema)
 }
 
 func addColumn(r *catalog.Relation, c catalog.Column, pos sql.Pos) error {

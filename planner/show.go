@@ -6,6 +6,7 @@ import (
 	"freshet/planner/bind"
 	"freshet/planner/logical"
 	"freshet/planner/plan"
+	"freshet/planner/restate"
 	"freshet/sql/ast"
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
@@ -34,12 +35,12 @@ func (l listing) add(values ...string) {
 }
 
 func (p *planner) showCreate(s *ast.ShowCreate) (plan.Statement, error) {
-	r, err := p.object(s.Kind, s.Name, false)
+	r, err := p.objectOfKind(s.Kind, s.Name, false)
 	if err != nil {
 		return nil, err
 	}
 	l := newListing("name", "create_sql")
-	l.add(r.DisplayName(), r.Definition)
+	l.add(r.DisplayName(), restate.Definition(p.Catalog, r))
 	return p.query(l.Values, nil)
 }
 
@@ -59,23 +60,28 @@ func (p *planner) showObjects(s *ast.ShowObjects) (plan.Statement, error) {
 	return p.query(&logical.Filter{Input: l.Values, Condition: matches}, err)
 }
 
-func (p *planner) objectNames(s *ast.ShowObjects) ([]string, error) {
+func (p *planner) objectNames(s *ast.ShowObjects) (names []string, err error) {
+	var relations []*catalog.Relation
 	switch {
 	case s.Kind == ast.SchemaObject && s.From.Name == "":
-		return []string{catalog.PublicSchema, catalog.SystemSchema}, nil
+		return p.Catalog.Schemas(), nil
 	case relationKinds[s.Kind] == "":
-		return nil, bind.Unsupported(s.Pos, "this listing", "Use SHOW TABLES, SOURCES, VIEWS, MATERIALIZED VIEWS, SINKS or SCHEMAS.")
+		return nil, bind.Unsupported(s.Pos, "this listing", "Use SHOW TABLES, SOURCES, VIEWS, MATERIALIZED VIEWS, SINKS, INDEXES or SCHEMAS.")
+	case s.Kind == ast.IndexObject && s.From.Name != "":
+		r, err := p.binder.Relation(s.From)
+		if err != nil {
+			return nil, err
+		}
+		relations = p.Catalog.Indexes(r.ID)
+	default:
+		schema, err := p.binder.Schema(ast.Name{Pos: s.From.Pos, Schema: s.From.String()})
+		if err != nil {
+			return nil, err
+		}
+		relations = slices.DeleteFunc(p.Catalog.Relations(), func(r *catalog.Relation) bool { return r.Schema != schema })
 	}
-	schema := catalog.PublicSchema
-	if s.From.Name != "" {
-		schema = s.From.String()
-	}
-	if !p.Catalog.HasSchema(schema) {
-		return nil, undefinedSchema(schema, s.From.Pos)
-	}
-	var names []string
-	for _, r := range p.Catalog.Relations() {
-		if r.Schema == schema && (r.Kind == relationKinds[s.Kind] || r.Kind == catalog.System && s.Kind == ast.TableObject) {
+	for _, r := range relations {
+		if r.Kind == relationKinds[s.Kind] || r.Kind == catalog.System && s.Kind == ast.TableObject {
 			names = append(names, r.Name)
 		}
 	}

@@ -8,10 +8,12 @@ import (
 	"freshet/planner/bind"
 	"freshet/planner/logical"
 	"freshet/planner/plan"
+	"freshet/planner/restate"
 	"freshet/sql"
 	"freshet/sql/ast"
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
+	"freshet/sql/fn"
 	"freshet/sql/types"
 )
 
@@ -23,19 +25,50 @@ func (p *planner) createTable(s *ast.CreateTable) (plan.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func(*catalog.Relation, *ast.CreateTable) error{
-		p.defineColumns, p.defineGenerated, p.defineConstraints, p.defineWatermark, defineStream,
-	} {
-		if err := step(r, s); err != nil {
-			return nil, err
-		}
+	if err := p.defineColumns(r, s.Columns); err != nil {
+		return nil, err
 	}
-	return &plan.Create{Relation: r, IfNotExists: s.IfNotExists}, nil
+	if err := p.defineConstraints(r, s.Constraints); err != nil {
+		return nil, err
+	}
+	if err := p.defineWatermark(r, s); err != nil {
+		return nil, err
+	}
+	if err := defineStream(r, s); err != nil {
+		return nil, err
+	}
+	indexes, err := p.uniqueIndexes(r, s.Constraints)
+	return &plan.Create{Relation: r, Indexes: indexes, IfNotExists: s.IfNotExists}, err
 }
 
-func (p *planner) defineColumns(r *catalog.Relation, s *ast.CreateTable) error {
-	for _, def := range s.Columns {
-		c, err := p.defineColumn(def)
+func (p *planner) createTableAs(s *ast.CreateTableAs) (plan.Statement, error) {
+	r, err := p.newRelation(catalog.Table, s.Name, s)
+	if err != nil {
+		return nil, err
+	}
+	root, err := p.defineResult(r, s.Query, s.Columns)
+	if err != nil {
+		return nil, err
+	}
+	if err := applyOptions(r, s.Options, nil); err != nil {
+		return nil, err
+	}
+	if r.Connector != nil {
+		return nil, bind.Unsupported(s.Pos, "CREATE TABLE AS with a connector", "Use CREATE SINK to send a query's rows out.")
+	}
+	r.Definition = restate.Table(r, s.Options)
+	create := plan.Create{Relation: r, IfNotExists: s.IfNotExists}
+	if s.NoData || s.IfNotExists && p.Catalog.Lookup(r.Schema, r.Name) != nil {
+		return &create, nil
+	}
+	rows, err := p.compile(root, false)
+	return &plan.CreateAs{Create: create, Rows: rows}, err
+}
+
+// defineColumns appends columns to those that r has.
+func (p *planner) defineColumns(r *catalog.Relation, defs []ast.ColumnDef) error {
+	for _, def := range defs {
+		c, err := p.defineColumn(def, len(r.Columns))
 		if err == nil {
 			err = addColumn(r, c, def.Name.Pos)
 		}
@@ -43,13 +76,22 @@ func (p *planner) defineColumns(r *catalog.Relation, s *ast.CreateTable) error {
 			return err
 		}
 	}
-	return nil
+	return p.defineGenerated(r, defs)
 }
 
-func (p *planner) defineColumn(def ast.ColumnDef) (c catalog.Column, err error) {
+// serialTypes has the type that each serial type stands for.
+var serialTypes = map[string]types.ID{
+	"smallserial": types.Int2, "serial2": types.Int2, "serial": types.Int4, "serial4": types.Int4, "bigserial": types.Int8, "serial8": types.Int8,
+}
+
+func (p *planner) defineColumn(def ast.ColumnDef, place int) (c catalog.Column, err error) {
 	c = catalog.Column{Name: def.Name.Name, NotNull: def.NotNull}
-	if def.Type != nil {
-		c.Type, err = bind.Type(*def.Type)
+	if t := def.Type; t != nil {
+		if id, ok := serialTypes[t.Name]; ok && !t.Array && t.Schema == "" && len(t.Modifiers) == 0 {
+			c, err = serialColumn(def, types.Of(id), place)
+		} else {
+			c.Type, err = bind.Type(*t)
+		}
 	}
 	if err == nil && def.Collation != nil {
 		err = bind.CheckCollation(*def.Collation, c.Type)
@@ -60,30 +102,46 @@ func (p *planner) defineColumn(def ast.ColumnDef) (c catalog.Column, err error) 
 	return c, err
 }
 
-func (p *planner) defineGenerated(r *catalog.Relation, s *ast.CreateTable) error {
-	for i, def := range s.Columns {
+func serialColumn(def ast.ColumnDef, t types.Type, place int) (catalog.Column, error) {
+	c := catalog.Column{Name: def.Name.Name, Type: t, NotNull: true, Serial: true}
+	if def.Default != nil || def.Generated != nil {
+		return c, sql.Errorf(sql.SyntaxError, def.Name.Pos, "multiple default values specified for column %q", c.Name)
+	}
+	next, err := expr.Call(fn.NextSerialName, expr.Int(int64(place), types.Of(types.Int4)))
+	if err == nil {
+		c.Default, err = expr.Cast(next, t, fn.Assignment)
+	}
+	return c, err
+}
+
+// defineGenerated takes the definitions of r's last columns.
+func (p *planner) defineGenerated(r *catalog.Relation, defs []ast.ColumnDef) error {
+	first := len(r.Columns) - len(defs)
+	for i, def := range defs {
 		if def.Generated == nil {
 			continue
 		}
-		value, err := p.binder.Generated(r, r.Columns[i], def.Generated.Expr)
+		c := &r.Columns[first+i]
+		value, err := p.binder.Generated(r, *c, def.Generated.Expr)
 		if err != nil {
 			return err
 		}
 		for _, used := range expr.Columns(value) {
-			if other := s.Columns[used]; other.Generated != nil {
-				return sql.Errorf(sql.InvalidObjectDefinition, ast.Start(def.Generated.Expr), "cannot use generated column %q in column generation expression", other.Name.Name).
+			if other := r.Columns[used]; other.Generated != nil || used >= first && defs[used-first].Generated != nil {
+				return sql.Errorf(sql.InvalidObjectDefinition, ast.Start(def.Generated.Expr), "cannot use generated column %q in column generation expression", other.Name).
 					WithHint("Repeat its expression.")
 			}
 		}
-		if r.Columns[i].Generated = value; def.Type == nil {
-			r.Columns[i].Type = value.Type
+		if c.Generated = value; def.Type == nil {
+			c.Type = value.Type
 		}
 	}
 	return nil
 }
 
-func (p *planner) defineConstraints(r *catalog.Relation, s *ast.CreateTable) error {
-	for _, c := range s.Constraints {
+// defineConstraints leaves UNIQUE to uniqueIndexes.
+func (p *planner) defineConstraints(r *catalog.Relation, constraints []ast.Constraint) error {
+	for _, c := range constraints {
 		var err error
 		switch {
 		case c.Name != "" && hasConstraint(r, c.Name):
@@ -92,8 +150,6 @@ func (p *planner) defineConstraints(r *catalog.Relation, s *ast.CreateTable) err
 			err = definePrimaryKey(r, c)
 		case c.Kind == ast.Check:
 			err = p.defineCheck(r, c)
-		default:
-			err = bind.Unsupported(c.Pos, "a UNIQUE constraint", "Use a PRIMARY KEY.")
 		}
 		if err != nil {
 			return err
@@ -126,14 +182,11 @@ func definePrimaryKey(r *catalog.Relation, c ast.Constraint) error {
 	if r.Keyed {
 		return sql.Errorf(sql.InvalidTableDefinition, c.Pos, "multiple primary keys for table %q are not allowed", r.Name)
 	}
-	key, err := bind.ColumnIndexes(r, c.Columns)
+	key, err := keyColumns(r, c.Columns)
 	if err != nil {
 		return err
 	}
 	for _, i := range key {
-		if r.Columns[i].Type.ID == types.JSON {
-			return sql.Errorf(sql.UndefinedObject, c.Pos, "data type json cannot be part of a key").WithHint("Use jsonb.")
-		}
 		r.Columns[i].NotNull = true
 	}
 	r.Keyed, r.Key, r.KeyName = true, key, constraintName(r, c.Name, r.Name+"_pkey")
@@ -179,9 +232,9 @@ func defineStream(r *catalog.Relation, s *ast.CreateTable) error {
 	if err := applyOptions(r, s.Options, s.Format); err != nil {
 		return err
 	}
-	for _, def := range s.Columns {
-		if r.Connector != nil && def.Default != nil {
-			return bind.Unsupported(ast.Start(def.Default.Expr), "DEFAULT on a column that a connector fills", "A missing field is NULL. Replace it with coalesce in a generated column.")
+	for i, def := range s.Columns {
+		if r.Connector != nil && r.Columns[i].Default != nil {
+			return bind.Unsupported(def.Name.Pos, "DEFAULT on a column that a connector fills", "A missing field is NULL. Replace it with coalesce in a generated column.")
 		}
 	}
 	r.AppendOnly = s.AppendOnly || r.Connector != nil && !r.Keyed

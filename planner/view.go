@@ -1,9 +1,11 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"freshet/planner/bind"
+	"freshet/planner/logical"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/ast"
@@ -19,18 +21,60 @@ func (p *planner) createView(s *ast.CreateView) (plan.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.OrReplace && p.Catalog.Lookup(r.Schema, r.Name) != nil {
-		return nil, bind.Unsupported(s.Pos, "replacing a view", "Drop it and create it again.")
+	old := p.Catalog.Lookup(r.Schema, r.Name)
+	switch {
+	case !s.OrReplace:
+		old = nil
+	case old != nil && old.Kind != kind:
+		return nil, sql.Errorf(sql.WrongObjectType, s.Name.Pos, "%q is not a %s", old.DisplayName(), kind)
+	case old != nil && s.Materialized:
+		return nil, bind.Unsupported(s.Pos, "replacing a materialized view", "Drop it and create it again.")
 	}
 	if err := applyOptions(r, s.Options, nil); err != nil {
 		return nil, err
 	}
-	create := &plan.Create{Relation: r, IfNotExists: s.IfNotExists}
+	create := &plan.Create{Relation: r, IfNotExists: s.IfNotExists, Catalog: p.Catalog}
 	if !s.Materialized {
 		r.Query = s.QueryText
 	}
-	create.Plan, err = p.define(r, definition{s.Query, s.Columns, s.EmitOnWindowClose, s.EmitPos, s.TTL})
-	return create, err
+	create.Plan, err = p.define(r, definition{s.Pos, s.Query, s.Columns, s.EmitOnWindowClose, s.EmitPos, s.TTL})
+	if err != nil || old == nil {
+		return create, err
+	}
+	r.ID = old.ID
+	return &plan.Alter{Catalog: p.Catalog, Relations: []*catalog.Relation{r}}, cmp.Or(checkSameColumns(old, r), p.checkReplaceable(old))
+}
+
+// checkSameColumns checks that a new definition only adds columns at the end.
+func checkSameColumns(old, r *catalog.Relation) error {
+	if len(r.Columns) < len(old.Columns) {
+		return sql.Errorf(sql.InvalidTableDefinition, sql.NoPos, "cannot drop columns from view")
+	}
+	for i, was := range old.Columns {
+		switch c := r.Columns[i]; {
+		case c.Name != was.Name:
+			return sql.Errorf(sql.InvalidTableDefinition, sql.NoPos, "cannot change name of view column %q to %q", was.Name, c.Name).
+				WithHint("Use ALTER VIEW ... RENAME COLUMN ... to change name of view column instead.")
+		case c.Type != was.Type:
+			return sql.Errorf(sql.InvalidTableDefinition, sql.NoPos, "cannot change data type of view column %q from %s to %s", c.Name, was.Type, c.Type)
+		}
+	}
+	return nil
+}
+
+// checkReplaceable checks that the query just bound can become that of a plain view.
+func (p *planner) checkReplaceable(view *catalog.Relation) error {
+	if slices.Contains(p.binder.Inputs(), view.ID) {
+		return sql.Errorf(sql.InvalidObjectDefinition, sql.NoPos, "view %q would depend on itself", view.DisplayName())
+	}
+	for _, r := range p.Catalog.Relations() {
+		if r.Kind != catalog.View && slices.Contains(r.Inputs, view.ID) {
+			return sql.Errorf(sql.DependentObjectsStillExist, sql.NoPos, "cannot replace view %s because %s %s depends on it", view.DisplayName(), r.Kind, r.DisplayName()).
+				WithDetail("Its rows were computed from the present query.").
+				WithHint("Drop %s first, and create it again afterwards.", r.DisplayName())
+		}
+	}
+	return nil
 }
 
 func (p *planner) createSink(s *ast.CreateSink) (plan.Statement, error) {
@@ -42,15 +86,16 @@ func (p *planner) createSink(s *ast.CreateSink) (plan.Statement, error) {
 	if query == nil {
 		query = selectFrom(s.From, ast.Target{Expr: &ast.Star{}})
 	}
-	compiled, err := p.define(r, definition{query: query, onClose: s.EmitOnWindowClose, emitPos: s.EmitPos, ttl: s.TTL})
+	compiled, err := p.define(r, definition{start: s.Pos, query: query, onClose: s.EmitOnWindowClose, emitPos: s.EmitPos, ttl: s.TTL})
 	if err != nil {
 		return nil, err
 	}
-	return &plan.Create{Relation: r, Plan: compiled, IfNotExists: s.IfNotExists}, applyOptions(r, s.Options, s.Format)
+	return &plan.Create{Relation: r, Plan: compiled, IfNotExists: s.IfNotExists, Catalog: p.Catalog}, applyOptions(r, s.Options, s.Format)
 }
 
 // definition is the query of a view or sink, with its clauses.
 type definition struct {
+	start   sql.Pos // of the statement
 	query   *ast.Query
 	columns []ast.Ident
 	onClose bool
@@ -64,26 +109,18 @@ func (p *planner) define(r *catalog.Relation, d definition) (*plan.Plan, error) 
 	if err := refuseTTL(d.ttl); err != nil {
 		return nil, err
 	}
-	root, err := p.binder.Query(d.query)
+	root, err := p.defineResult(r, d.query, d.columns)
 	if err != nil {
 		return nil, err
 	}
-	columns := root.Columns()
-	if len(d.columns) > len(columns) {
-		return nil, sql.Errorf(sql.SyntaxError, d.columns[len(columns)].Pos, "too many column names were specified")
-	}
-	for i, c := range columns {
-		if i < len(d.columns) {
-			c.Name = d.columns[i].Name
+	if r.References = p.binder.References(d.start); r.Kind == catalog.View {
+		for _, ref := range r.References {
+			r.Inputs = append(r.Inputs, ref.Relation)
 		}
-		if err := addColumn(r, catalog.Column{Name: c.Name, Type: c.Type}, sql.NoPos); err != nil {
-			return nil, err
-		}
-	}
-	r.Inputs = p.binder.Inputs()
-	if r.Kind == catalog.View {
+		r.Inputs = slices.Compact(slices.Sorted(slices.Values(r.Inputs)))
 		return nil, nil
 	}
+	r.Inputs = p.binder.Inputs()
 	compiled, err := p.compile(root, d.onClose)
 	if err != nil {
 		return nil, err
@@ -95,6 +132,27 @@ func (p *planner) define(r *catalog.Relation, d definition) (*plan.Plan, error) 
 		}
 	}
 	return compiled, p.adviseOnState(r, compiled)
+}
+
+// defineResult binds a query, and gives r its columns, the first under other names.
+func (p *planner) defineResult(r *catalog.Relation, query *ast.Query, names []ast.Ident) (logical.Node, error) {
+	root, err := p.binder.Query(query)
+	if err != nil {
+		return nil, err
+	}
+	columns := root.Columns()
+	if len(names) > len(columns) {
+		return nil, sql.Errorf(sql.SyntaxError, names[len(columns)].Pos, "too many column names were specified")
+	}
+	for i, c := range columns {
+		if i < len(names) {
+			c.Name = names[i].Name
+		}
+		if err := addColumn(r, catalog.Column{Name: c.Name, Type: c.Type}, sql.NoPos); err != nil {
+			return nil, err
+		}
+	}
+	return root, nil
 }
 
 func adoptRoot(r *catalog.Relation, root *plan.Node) {

@@ -1,14 +1,17 @@
 package planner
 
 import (
+	"slices"
+
 	"freshet/planner/bind"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/ast"
+	"freshet/sql/catalog"
 )
 
 // write takes the outcome of binding a write.
-func (p *planner) write(w *bind.Write, err error) (plan.Statement, error) {
+func (p *planner) write(w *bind.Write, err error) (*plan.Write, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -17,11 +20,20 @@ func (p *planner) write(w *bind.Write, err error) (plan.Statement, error) {
 	return &write, err
 }
 
+// truncate plans a DELETE of all rows, so views follow, and a transaction can roll it back.
 func (p *planner) truncate(s *ast.Truncate) (plan.Statement, error) {
-	if len(s.Tables) > 1 {
-		return nil, bind.Unsupported(s.Tables[1].Pos, "TRUNCATE of several tables", "Truncate them one by one in a transaction.")
+	var first *plan.Write
+	for _, name := range s.Tables {
+		w, err := p.write(p.binder.Delete(&ast.Delete{Table: name}))
+		if err != nil {
+			return nil, err
+		}
+		if s.RestartIdentity && slices.ContainsFunc(w.Table.Columns, func(c catalog.Column) bool { return c.Serial }) {
+			return nil, bind.Unsupported(name.Pos, "RESTART IDENTITY of a serial column", "Leave the clause out, or drop the table and create it again.")
+		}
+		first, w.Then = w, first
 	}
-	return p.write(p.binder.Delete(&ast.Delete{Table: s.Tables[0]}))
+	return first, nil
 }
 
 func (p *planner) copy(s *ast.Copy) (plan.Statement, error) {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"freshet/exec"
@@ -87,21 +88,30 @@ func (s *Session) dispatch(ctx context.Context, r run) (Tag, error) {
 	return s.planAndRun(ctx, r)
 }
 
-func (s *Session) planAndRun(ctx context.Context, r run) (tag Tag, err error) {
-	planned := r.prepared.planned
-	if planned == nil {
-		if planned, err = s.planOnce(r.prepared.statement, r.prepared.Params); err != nil {
+// planAndRun plans a statement again if DDL overtakes it.
+func (s *Session) planAndRun(ctx context.Context, r run) (Tag, error) {
+	for {
+		planned, plannedOn := r.prepared.planned, r.prepared.plannedFor.catalog
+		if planned == nil {
+			var err error
+			plannedOn = s.engine.Catalog()
+			if planned, err = s.planOnce(r.prepared.statement, r.prepared.Params); err != nil {
+				return Tag{}, err
+			}
+		}
+		rows, err := s.runPlan(ctx, planned, r)
+		if !errors.Is(err, exec.ErrStalePlan) || s.engine.Catalog() == plannedOn || ctx.Err() != nil {
+			return tagOf(r.prepared.statement, planned, rows), err
+		}
+		if err := s.refresh(r.prepared); err != nil {
 			return Tag{}, err
 		}
 	}
-	tag.Command = commandOf(r.prepared.statement)
-	tag.Rows, err = s.runPlan(ctx, planned, r)
-	return tag, err
 }
 
 // planOnce plans a statement whose parameters were not inferred when it was prepared.
 func (s *Session) planOnce(statement ast.Statement, params []types.Type) (*planner.Planned, error) {
-	planned, err := s.planKey().plan(statement, params)
+	planned, err := planner.Plan(s.planContext(s.planKey(), params), statement)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +128,7 @@ func (s *Session) call(planned *planner.Planned, params []*vec.Vector) exec.Call
 	for _, n := range planned.Notices {
 		s.notice(n)
 	}
-	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, StatementStart: time.Now(), Params: params, Setting: s.setting}
+	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, StatementStart: time.Now(), Params: params, Setting: s.setting, Schemas: s.schemas(s.engine.Catalog())}
 	return exec.Call{Env: env, Notice: s.notice}
 }
 
@@ -136,8 +146,13 @@ func (s *Session) runPlan(ctx context.Context, planned *planner.Planned, r run) 
 		err = s.engine.Subscribe(ctx, p, call, r.idle)
 	case *plan.Write:
 		return s.write(ctx, p, call, r.last)
+	case *plan.CreateAs:
+		err = s.define(r, func() (err error) {
+			rows, err = s.engineTxn().CreateAs(ctx, p, call)
+			return err
+		})
 	default:
-		err = s.define(ctx, p, call, commandOf(r.prepared.statement))
+		err = s.define(r, func() error { return s.engine.Define(ctx, p, call) })
 	}
 	return rows, err
 }
@@ -153,11 +168,11 @@ func (s *Session) write(ctx context.Context, w *plan.Write, call exec.Call, last
 	return s.engineTxn().Write(ctx, w, call)
 }
 
-func (s *Session) define(ctx context.Context, p plan.Statement, call exec.Call, command string) error {
-	if err := s.requireWritable(command); err != nil {
+func (s *Session) define(r run, change func() error) error {
+	if err := s.requireWritable(commandOf(r.prepared.statement)); err != nil {
 		return err
 	}
-	if err := s.engine.Define(ctx, p, call); err != nil {
+	if err := change(); err != nil {
 		return err
 	}
 	s.txn.defined = true
@@ -165,13 +180,9 @@ func (s *Session) define(ctx context.Context, p plan.Statement, call exec.Call, 
 }
 
 func (s *Session) refreshView(ctx context.Context, name ast.Name) error {
-	schema := name.Schema
-	if schema == "" {
-		schema = catalog.PublicSchema
-	}
-	view := s.engine.Catalog().Lookup(schema, name.Name)
-	if view == nil {
-		return sql.Errorf(sql.UndefinedTable, name.Pos, "relation %q does not exist", name.String())
+	view, err := planner.Relation(s.planContext(s.planKey(), nil), name)
+	if err != nil {
+		return err
 	}
 	if view.Kind != catalog.MaterializedView {
 		return sql.Errorf(sql.WrongObjectType, name.Pos, "%q is not a materialized view", name.String())

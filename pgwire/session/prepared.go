@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"freshet/pgwire/setting"
 	"freshet/planner"
 	"freshet/planner/plan"
 	"freshet/sql"
@@ -31,16 +32,18 @@ type Prepared struct {
 type planKey struct {
 	catalog         *catalog.Catalog
 	zone            *time.Location
+	searchPath      string
 	refuseUnbounded bool
 }
 
 func (s *Session) planKey() planKey {
-	return planKey{s.engine.Catalog(), s.settings.Zone, s.settings.RefuseUnbounded}
+	searchPath, _ := s.settings.Get(setting.SearchPath)
+	return planKey{s.engine.Catalog(), s.settings.Zone, searchPath, s.settings.RefuseUnbounded}
 }
 
-func (k planKey) plan(statement ast.Statement, params []types.Type) (*planner.Planned, error) {
-	c := planner.Context{Catalog: k.catalog, Zone: k.zone, Params: params, RefuseUnbounded: k.refuseUnbounded}
-	return planner.Plan(c, statement)
+// planContext takes the present key.
+func (s *Session) planContext(k planKey, params []types.Type) planner.Context {
+	return planner.Context{Catalog: k.catalog, Zone: k.zone, SearchPath: s.schemas(k.catalog), Params: params, RefuseUnbounded: k.refuseUnbounded}
 }
 
 // Prepare parses one statement and keeps it under name. The empty name may be
@@ -117,7 +120,7 @@ func (s *Session) describe(p *Prepared) (err error) {
 
 func (s *Session) plan(p *Prepared, statement ast.Statement) error {
 	key := s.planKey()
-	planned, err := key.plan(statement, p.Params)
+	planned, err := planner.Plan(s.planContext(key, p.Params), statement)
 	if err == nil {
 		p.planned, p.plannedFor, p.Params = planned, key, planned.Params
 	}

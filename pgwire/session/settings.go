@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/ast"
+	"freshet/sql/catalog"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
@@ -29,6 +31,21 @@ func (s *Session) setting(name string) (string, bool) {
 	return s.settings.Get(name)
 }
 
+// schemas returns the schemas of the search path that exist, never as nil.
+func (s *Session) schemas(c *catalog.Catalog) []string {
+	schemas := make([]string, 0, len(s.settings.SearchPath))
+	for _, name := range s.settings.SearchPath {
+		if name == "$user" {
+			name = s.login.User
+		}
+		// A user who is called as the system schema still creates in public.
+		if c.HasSchema(name) && !slices.Contains(schemas, name) && (name != catalog.SystemSchema || slices.Contains(s.settings.SearchPath, name)) {
+			schemas = append(schemas, name)
+		}
+	}
+	return schemas
+}
+
 func (s *Session) set(st *ast.Set) error {
 	name := st.Name.Name
 	definition, err := setting.Lookup(name)
@@ -41,7 +58,14 @@ func (s *Session) set(st *ast.Set) error {
 	if st.Local && !s.inBlock() {
 		s.warn(sql.NoActiveSQLTransaction, onlyInBlock("SET LOCAL").Message)
 	}
-	text := strings.Join(st.Values, ", ")
+	values := st.Values
+	if name == setting.SearchPath { // each value is one name, whatever it holds
+		values = make([]string, len(st.Values))
+		for i, value := range st.Values {
+			values[i] = ast.QuoteIdent(value)
+		}
+	}
+	text := strings.Join(values, ", ")
 	if st.Values == nil {
 		text, _ = s.initial.Get(name)
 	}

@@ -3,6 +3,8 @@ package session
 import (
 	"strconv"
 
+	"freshet/planner"
+	"freshet/planner/plan"
 	"freshet/sql/ast"
 )
 
@@ -21,6 +23,14 @@ func (t Tag) String() string {
 		return t.Command + " " + strconv.FormatInt(t.Rows, 10)
 	}
 	return t.Command
+}
+
+// tagOf returns the tag of a statement that goes through the planner.
+func tagOf(statement ast.Statement, planned *planner.Planned, rows int64) Tag {
+	if _, filled := planned.Statement.(*plan.CreateAs); filled {
+		return Tag{"SELECT", rows}
+	}
+	return Tag{commandOf(statement), rows}
 }
 
 // commandOf names a statement that goes through the planner.

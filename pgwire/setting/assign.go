@@ -3,6 +3,7 @@ package setting
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"unicode"
 
 	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/parse/lex"
 	"freshet/sql/types"
 )
 
@@ -133,24 +136,23 @@ func defaultReadOnly(v *Values, a assignment) (string, error) {
 	return text, err
 }
 
-// searchPath takes the paths under which a name means what it does by default.
-func searchPath(_ *Values, a assignment) (string, error) {
-	var path []string
-	for _, schema := range a.list() {
-		switch schema = strings.Trim(schema, `"`); schema {
-		case "public", "pg_catalog":
-			path = append(path, schema)
-		case "$user":
-			path = append(path, `"$user"`)
-		default:
-			return "", a.unsupported("public, and qualify names from other schemas")
+// searchPath reads a list of names, which need not be those of schemas yet.
+func searchPath(v *Values, a assignment) (string, error) {
+	v.SearchPath = []string{}
+	var spelt []string
+	for rest := strings.TrimSpace(a.text); rest != ""; {
+		match := listedName.FindStringSubmatch(rest)
+		if match == nil {
+			return "", a.invalid("Write the names of schemas, separated by commas.")
 		}
+		name := lex.Fold(match[2]) + strings.ReplaceAll(match[1], `""`, `"`)
+		v.SearchPath, spelt, rest = append(v.SearchPath, name), append(spelt, ast.QuoteIdent(name)), rest[len(match[0]):]
 	}
-	if !slices.Contains(path, "public") {
-		return "", a.unsupported("a path that includes public")
-	}
-	return strings.Join(path, ", "), nil
+	return strings.Join(spelt, ", "), nil
 }
+
+// listedName matches the first name of a list, quoted or plain.
+var listedName = regexp.MustCompile(`^(?:"((?:[^"]|"")*)"|([^\s",]+))\s*(?:,\s*|$)`)
 
 func unboundedState(v *Values, a assignment) (string, error) {
 	text, err := a.choice("warn", "error")

@@ -16,6 +16,9 @@ const (
 	TransactionReadOnly  = "transaction_read_only"
 )
 
+// SearchPath is the setting whose values are names.
+const SearchPath = "search_path"
+
 // Definition describes one setting.
 type Definition struct {
 	Name     string // as SHOW heads its column
@@ -63,7 +66,7 @@ var Definitions = []Definition{
 		Doc: "No statement waits for a lock, so any limit holds."},
 	{Name: "max_identifier_length", initial: "63",
 		Doc: "The length of the longest name, in bytes."},
-	{Name: "search_path", List: true, initial: `"$user", public`, assign: searchPath,
+	{Name: SearchPath, List: true, initial: `"$user", public`, assign: searchPath,
 		Doc: "The schemas in which unqualified names are found."},
 	{Name: "server_encoding", Reported: true, initial: "UTF8",
 		Doc: "The server's character set."},

@@ -24,7 +24,8 @@ type Values struct {
 	Zone             *time.Location
 	StatementTimeout time.Duration // zero means none
 	RefuseUnbounded  bool
-	DefaultIsolation string // as SQL spells it, in lower case
+	SearchPath       []string // never nil; "$user" stands for the user's name
+	DefaultIsolation string   // as SQL spells it, in lower case
 	DefaultReadOnly  bool
 	HideNotices      bool
 	HideWarnings     bool
@@ -37,6 +38,7 @@ func Defaults(user string) *Values {
 	return &Values{
 		Zone:             time.UTC,
 		DefaultIsolation: ReadCommitted,
+		SearchPath:       []string{"$user", "public"},
 		assigned:         map[string]string{"session_authorization": user},
 	}
 }

@@ -16,9 +16,6 @@ import (
 
 // Insert binds INSERT.
 func (b *Binder) Insert(s *ast.Insert) (*Write, error) {
-	if s.OnConflict != nil {
-		return nil, Unsupported(s.OnConflict.Pos, "ON CONFLICT", "In one transaction, UPDATE the row and INSERT it if there was none.")
-	}
 	r, err := b.writable(s.Table, plan.Insert)
 	if err != nil {
 		return nil, err
@@ -41,7 +38,19 @@ func (b *Binder) Insert(s *ast.Insert) (*Write, error) {
 	for i, c := range input.Columns() {
 		values[targets[i]] = c.Ref()
 	}
-	return b.finish(plan.Insert, r, b.wholeRow(r, input, nil, values), s.Alias, s.Returning)
+	w, whole := &Write{Write: plan.Write{Kind: plan.Insert, Table: r}}, b.wholeRow(r, input, nil, values)
+	target := relationTable(r, whole.Columns())
+	if err := target.rename(ast.Alias{Name: s.Alias.Name}); err != nil {
+		return nil, err
+	}
+	returned, err := b.returning(w, &scope{parent: outer, tables: []*table{target}}, s.Returning)
+	if b.yield(w, whole, whole.Columns(), returned); err != nil || s.OnConflict == nil {
+		return w, err
+	}
+	if slices.ContainsFunc(returned, hasSubquery) {
+		return nil, Unsupported(s.OnConflict.Pos, "a subquery in RETURNING with ON CONFLICT", "Return the key, and query with it afterwards.")
+	}
+	return w, b.onConflict(w, outer, target, s.OnConflict)
 }
 
 // plainValues returns the rows of a query that is nothing but VALUES, or nil.

@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"slices"
+
 	"freshet/planner/logical"
 	"freshet/planner/plan"
 	"freshet/sql"
@@ -32,93 +34,127 @@ func (b *Binder) writable(name ast.Name, kind plan.WriteKind) (*catalog.Relation
 	case r.Kind != catalog.Table:
 		return nil, refusal.WithHint("Change the tables that it reads.")
 	case r.AppendOnly && kind != plan.Insert:
-		return nil, sql.Errorf(sql.FeatureNotSupported, name.Pos, "cannot update or delete rows of append-only table %q", r.DisplayName()).
-			WithHint("Create the table without APPEND ONLY if its rows change.")
+		return nil, sql.Errorf(sql.FeatureNotSupported, name.Pos, "cannot update, delete or truncate rows of append-only table %q", r.DisplayName()).
+			WithDetail("Its views rely on rows never being retracted.").
+			WithHint("Create the table without APPEND ONLY if its rows change. To empty it, drop it and create it again.")
 	}
 	return r, nil
 }
 
-// finish binds RETURNING.
-func (b *Binder) finish(kind plan.WriteKind, r *catalog.Relation, input logical.Node, alias ast.Ident, returning []ast.Target) (*Write, error) {
-	c := b.rowClause(r, "RETURNING")
-	c.stored = false
-	if err := c.scope.tables[0].rename(ast.Alias{Name: alias.Name}); err != nil {
-		return nil, err
-	}
-	list, err := c.selectList(returning)
+// returning binds RETURNING in a scope whose first table is the one written.
+// It returns the values, over that scope.
+func (b *Binder) returning(w *Write, s *scope, targets []ast.Target) ([]*expr.Expr, error) {
+	list, err := clause{b: b, scope: s, name: "RETURNING"}.selectList(targets)
 	if err != nil {
 		return nil, err
 	}
-	w := &Write{Write: plan.Write{Kind: kind, Table: r}, Input: input}
 	for i := range list.Values {
 		if err := b.settleTarget(list.Project, i); err != nil {
 			return nil, err
 		}
-		w.Returning = append(w.Returning, list.Values[i])
 		w.ReturningColumns = append(w.ReturningColumns, plan.Column{Name: list.Output[i].Name, Type: list.Output[i].Type})
 	}
-	return w, nil
+	return list.Values, nil
 }
 
-// matching returns the rows of r that an UPDATE or DELETE applies to.
-func (b *Binder) matching(r *catalog.Relation, with ast.With, alias ast.Ident, where ast.Expr) (logical.Node, *scope, error) {
+// yield makes Input the given columns of a node, of which the last are the row
+// that is returned. The engine evaluates the values that need only that row, and
+// further columns carry the others.
+func (b *Binder) yield(w *Write, node logical.Node, columns []logical.Column, returned []*expr.Expr) {
+	out, row := logical.Passing(node, columns), slices.Clone(columns[len(columns)-len(w.Table.Columns):])
+	own := logical.SetOf(row...)
+	for _, value := range returned {
+		if hasSubquery(value) || !own.Covers(value) {
+			column := b.newColumn(unnamed, value.Type)
+			out.Add(column, value)
+			row, value = append(row, column), column.Ref()
+		}
+		w.Returning = append(w.Returning, byPlace(value, row))
+	}
+	if w.Input = out; slices.Equal(out.Output, node.Columns()) {
+		w.Input = node
+	}
+}
+
+func hasSubquery(e *expr.Expr) bool {
+	return expr.Contains(e, func(e *expr.Expr) bool { return e.Op == logical.OpSubquery })
+}
+
+func fieldColumns(t *table) []logical.Column {
+	columns := make([]logical.Column, len(t.fields))
+	for i, f := range t.fields {
+		columns[i] = f.Column
+	}
+	return columns
+}
+
+// byPlace restates e over a row of the given columns, for the engine to evaluate.
+func byPlace(e *expr.Expr, columns []logical.Column) *expr.Expr {
+	return expr.Remap(e, func(id int) int {
+		return slices.IndexFunc(columns, func(c logical.Column) bool { return c.ID == logical.ID(id) })
+	})
+}
+
+// matching returns the rows of r that an UPDATE or DELETE applies to, joined with
+// the other items. The first table of the scope is r.
+func (b *Binder) matching(r *catalog.Relation, with ast.With, alias ast.Ident, others []ast.TableExpr, where ast.Expr) (logical.Node, *scope, error) {
 	outer, err := b.with(nil, with)
 	if err != nil {
 		return nil, nil, err
 	}
-	scan := b.scan(r, nil)
-	s := &scope{parent: outer, tables: []*table{relationTable(r, scan.Output)}}
-	if err := s.tables[0].rename(ast.Alias{Name: alias.Name}); err != nil {
-		return nil, nil, err
+	// A qualified name is never taken for a CTE.
+	target := &ast.TableRef{Name: ast.Name{Schema: r.Schema, Name: r.Name}, Alias: ast.Alias{Name: alias.Name}}
+	node, s, err := b.from(outer, append([]ast.TableExpr{target}, others...))
+	if err == nil {
+		node, err = b.where(s, node, where)
 	}
-	node, err := b.where(s, scan, where)
 	return node, s, err
 }
 
 // Delete binds DELETE.
 func (b *Binder) Delete(s *ast.Delete) (*Write, error) {
-	if len(s.Using) > 0 {
-		return nil, Unsupported(s.Using[0].Position(), "DELETE with USING", "Select the keys first, and delete with WHERE key IN (...).")
-	}
 	r, err := b.writable(s.Table, plan.Delete)
 	if err != nil {
 		return nil, err
 	}
-	node, _, err := b.matching(r, s.With, s.Alias, s.Where)
+	node, scope, err := b.matching(r, s.With, s.Alias, s.Using, s.Where)
 	if err != nil {
 		return nil, err
 	}
-	return b.finish(plan.Delete, r, node, s.Alias, s.Returning)
+	w := &Write{Write: plan.Write{Kind: plan.Delete, Table: r, Joined: len(s.Using) > 0}}
+	returned, err := b.returning(w, scope, s.Returning)
+	b.yield(w, node, fieldColumns(scope.tables[0]), returned)
+	return w, err
 }
 
 // Update binds UPDATE.
 func (b *Binder) Update(s *ast.Update) (*Write, error) {
-	if len(s.From) > 0 {
-		return nil, Unsupported(s.From[0].Position(), "UPDATE with FROM", "Select the new values first, and update with them.")
-	}
 	r, err := b.writable(s.Table, plan.Update)
 	if err != nil {
 		return nil, err
 	}
-	node, scope, err := b.matching(r, s.With, s.Alias, s.Where)
+	node, scope, err := b.matching(r, s.With, s.Alias, s.From, s.Where)
 	if err != nil {
 		return nil, err
 	}
-	old := node.Columns()
-	values, err := clause{b: b, scope: scope, name: "UPDATE"}.assignments(r, s.Set)
+	old := fieldColumns(scope.tables[0])
+	values, err := clause{b: b, scope: scope, name: "UPDATE"}.assignments(r, s.Set, old)
 	if err != nil {
 		return nil, err
 	}
-	for i, value := range values {
-		if value == nil {
-			values[i] = old[i].Ref()
-		}
+	w := &Write{Write: plan.Write{Kind: plan.Update, Table: r, Joined: len(s.From) > 0}}
+	returned, err := b.returning(w, scope, s.Returning)
+	whole := b.wholeRow(r, node, node.Columns(), values)
+	updated := whole.Columns()[len(node.Columns()):]
+	for i, value := range returned {
+		returned[i] = logical.Renaming(old, updated).Inline(value)
 	}
-	return b.finish(plan.Update, r, b.wholeRow(r, node, old, values), s.Alias, s.Returning)
+	b.yield(w, whole, slices.Concat(old, updated), returned)
+	return w, err
 }
 
-// assignments returns the new value of each column of r, or nil if it has none.
-func (c clause) assignments(r *catalog.Relation, set []ast.Assignment) ([]*expr.Expr, error) {
+// assignments returns the new value of each column of r, given the old ones.
+func (c clause) assignments(r *catalog.Relation, set []ast.Assignment, old []logical.Column) ([]*expr.Expr, error) {
 	values := make([]*expr.Expr, len(r.Columns))
 	for _, a := range set {
 		i, err := ColumnIndex(r, a.Column)
@@ -130,6 +166,11 @@ func (c clause) assignments(r *catalog.Relation, set []ast.Assignment) ([]*expr.
 		}
 		if values[i], err = c.columnValue(a.Value, r.Columns[i]); err != nil {
 			return nil, err
+		}
+	}
+	for i, value := range values {
+		if value == nil {
+			values[i] = old[i].Ref()
 		}
 	}
 	return values, nil
@@ -174,7 +215,7 @@ func defaultOf(column catalog.Column) *expr.Expr {
 // over input, and nil stands for the default. Generated columns are computed in
 // a second step, so that they see the very value of a volatile default.
 func (b *Binder) wholeRow(r *catalog.Relation, input logical.Node, kept []logical.Column, values []*expr.Expr) logical.Node {
-	stored, byOrdinal := passing(input, kept), logical.Definitions{}
+	stored, byOrdinal := logical.Passing(input, kept), logical.Definitions{}
 	for i, c := range r.Columns {
 		if c.Generated != nil {
 			continue
@@ -186,7 +227,7 @@ func (b *Binder) wholeRow(r *catalog.Relation, input logical.Node, kept []logica
 		stored.Add(column, value)
 		byOrdinal[logical.ID(i)] = column.Ref()
 	}
-	whole := passing(stored, kept)
+	whole := logical.Passing(stored, kept)
 	for i, c := range r.Columns {
 		value := byOrdinal[logical.ID(i)]
 		if c.Generated != nil {

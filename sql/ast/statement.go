@@ -94,11 +94,12 @@ type Delete struct {
 	Returning []Target
 }
 
-// Truncate is TRUNCATE. There are no sequences or foreign keys for RESTART
-// IDENTITY and CASCADE to reach, so they mean the same as their absence.
+// Truncate is TRUNCATE. There are no foreign keys for CASCADE to reach, so it
+// means the same as its absence.
 type Truncate struct {
 	Source
-	Tables []Name
+	Tables          []Name
+	RestartIdentity bool
 }
 
 // Copy is COPY FROM STDIN or COPY TO STDOUT; files and programs are refused.

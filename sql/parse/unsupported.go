@@ -12,7 +12,7 @@ const (
 	hintNormalize  = "Normalize the text before it reaches Freshet."
 	hintRoles      = "There are no roles or privileges: whoever connects may do anything."
 	hintRoutine    = "Put the logic in a view, or in the client."
-	hintSequence   = "Supply the value from the client, or use a uuid column with DEFAULT gen_random_uuid()."
+	hintSequence   = "Use a serial or bigserial column, or a uuid column with DEFAULT gen_random_uuid()."
 	hintTwoPhase   = "Commit in one step, with COMMIT."
 	hintXML        = "There is no xml type. Use jsonb or text."
 )

@@ -156,7 +156,8 @@ func (p *parser) truncate() ast.Statement {
 	p.next()
 	p.accept("table")
 	s := &ast.Truncate{Tables: list(p, p.relation)}
-	if p.acceptAny("restart", "continue") != "" {
+	if word := p.acceptAny("restart", "continue"); word != "" {
+		s.RestartIdentity = word == "restart"
 		p.expect("identity")
 	}
 	p.acceptAny("cascade", "restrict")

@@ -1,0 +1,136 @@
+package rewrite
+
+import (
+	"cmp"
+	"math"
+
+	"freshet/planner/logical"
+	"freshet/planner/plan"
+	"freshet/sql/catalog"
+	"freshet/sql/expr"
+	"freshet/sql/fn"
+	"freshet/sql/types"
+)
+
+// findSeek lets a filtered scan skip rows, by the key or index whose leading
+// columns the filter pins down best.
+func findSeek(n logical.Node) {
+	scan, condition := filteredScan(n)
+	if scan == nil || scan.Changes || scan.Relation.Kind == catalog.System {
+		return
+	}
+	terms, best := expr.Conjuncts(condition), 0
+	try := func(index catalog.ID, columns []int, unique bool) {
+		seek := seekBy(terms, columns)
+		if m := merit(seek, unique && len(seek.Equal) == len(columns)); m > best {
+			seek.Index, scan.Seek, best = index, seek, m
+		}
+	}
+	// An append-only view is stored as a log, whatever its key.
+	if r := scan.Relation; len(r.Key) > 0 && (r.Kind == catalog.Table || !r.AppendOnly) {
+		try(0, r.Key, true)
+	}
+	for _, index := range scan.Indexes {
+		try(index.ID, index.Index.Columns, index.Index.Unique)
+	}
+}
+
+// merit ranks seeks without statistics: single rows first, then by the number of
+// equalities, then of bounds.
+func merit(s *plan.Seek, singleRows bool) int {
+	if singleRows {
+		return math.MaxInt
+	}
+	merit := 3 * len(s.Equal)
+	if s.Low != nil {
+		merit++
+	}
+	if s.High != nil {
+		merit++
+	}
+	return merit
+}
+
+func seekBy(terms []*expr.Expr, columns []int) *plan.Seek {
+	seek := new(plan.Seek)
+	for _, column := range columns {
+		if choice, ok := pinnedValues(terms, column); ok {
+			seek.Equal = append(seek.Equal, choice)
+			continue
+		}
+		for _, term := range terms {
+			switch operator, value := comparison(term, column); operator {
+			case ">", ">=":
+				seek.Low = cmp.Or(seek.Low, value)
+			case "<", "<=":
+				seek.High = cmp.Or(seek.High, value)
+			}
+		}
+		break
+	}
+	return seek
+}
+
+// pinnedValues returns the values to which some term confines a column.
+func pinnedValues(terms []*expr.Expr, column int) (plan.Choice, bool) {
+	for _, term := range terms {
+		var choice plan.Choice
+		alternatives := expr.Disjuncts(term)
+		for _, e := range alternatives {
+			if operator, value := comparison(e, column); operator == "=" {
+				choice.Values = append(choice.Values, value)
+			} else if e.Op == expr.OpAny && e.Function().Name == "=" &&
+				isColumn(e.Args[0], column, e.Args[1].Type.Elem()) && isFixed(e.Args[1]) {
+				choice.Arrays = append(choice.Arrays, e.Args[1])
+			}
+		}
+		if len(alternatives) > 0 && len(choice.Values)+len(choice.Arrays) == len(alternatives) {
+			return choice, true
+		}
+	}
+	return plan.Choice{}, false
+}
+
+// mirrored has the comparisons, with their operands swapped.
+var mirrored = map[string]string{"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+// comparison reads a term as: column, operator, value. Otherwise the operator is empty.
+func comparison(term *expr.Expr, column int) (operator string, value *expr.Expr) {
+	if operator = term.Name(); term.Op != expr.OpCall || mirrored[operator] == "" {
+		return "", nil
+	}
+	for side, e := range term.Args {
+		if value = term.Args[1-side]; isColumn(e, column, value.Type) && isFixed(value) {
+			return operator, value
+		}
+		operator = mirrored[operator]
+	}
+	return "", nil
+}
+
+// isColumn reports whether e is a column whose keys are like those of type t.
+func isColumn(e *expr.Expr, column int, t types.Type) bool {
+	if e.Name() == fn.CastName && widens(e.Args[0].Type, e.Type) {
+		e = e.Args[0]
+	}
+	return e.Op == expr.OpColumn && e.Index == column && keyFamily(e.Type) == keyFamily(t)
+}
+
+// isFixed reports whether e has one value for the whole statement.
+func isFixed(e *expr.Expr) bool {
+	return len(expr.Columns(e)) == 0 && expr.Volatility(e) != fn.Volatile
+}
+
+// keyFamily is the same for types whose equal values have the same key.
+func keyFamily(t types.Type) types.Type {
+	switch {
+	case t.Is(types.Int2), t.Is(types.Int4):
+		return types.Of(types.Int8)
+	case t.Is(types.Varchar):
+		return types.Of(types.Text)
+	}
+	return t.Unsized()
+}
+
+// widens reports whether a cast leaves the key of each value as it is.
+func widens(from, to types.Type) bool { return !to.Sized && keyFamily(from) == keyFamily(to) }
