@@ -74,9 +74,9 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	args = slices.Clone(args)
-	if len(args) > 0 && seesPadding[name] {
-		args[0] = padded(args[0])
+	given := args
+	if args = slices.Clone(args); len(args) > 0 {
+		args[0] = FirstOperand(name, args[0])
 	}
 	for i, want := range r.ArgTypes {
 		if args[i].Type.Unsized() == want {
@@ -86,8 +86,12 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 			return nil, err
 		}
 	}
-	call := apply(r.Function, r.ResultType, args...)
-	return Cast(call, resultType(name, r.ResultType, argTypes), fn.Explicit)
+	call, t := apply(r.Function, r.ResultType, args...), resultType(name, r.ResultType, argTypes)
+	if name == "nullif" && t.Is(types.Timestamp) && call.Type != t.Unsized() { // a zone skips some wall times
+		isNull, err := Call("is null", call)
+		return &Expr{Op: OpCase, Type: t, Args: []*Expr{isNull, Null(t), given[0]}}, err
+	}
+	return Cast(call, t, fn.Explicit)
 }
 
 // resolve is fn.Resolve, except that nullif takes its arguments as = does.
@@ -105,6 +109,14 @@ func resolve(name string, args []types.Type) (fn.Resolved, error) {
 // seesPadding holds the functions to which the trailing spaces of a char matter.
 var seesPadding = map[string]bool{
 	"~~": true, "!~~": true, "~~*": true, "!~~*": true, "~": true, "!~": true, "~*": true, "!~*": true, "octet_length": true,
+}
+
+// FirstOperand returns e as the named function sees it in its first place.
+func FirstOperand(name string, e *Expr) *Expr {
+	if seesPadding[name] {
+		return padded(e)
+	}
+	return e
 }
 
 // padded returns a char(n), which is stored without trailing spaces, as text
