@@ -18,7 +18,7 @@ const maxProvisionalRatio = 100
 func (p *planner) adviseOnState(r *catalog.Relation, compiled *plan.Plan) error {
 	subject := fmt.Sprintf("%s %q", r.Kind, r.DisplayName())
 	if keeps(compiled, plan.Unbounded) {
-		const detail = "Its input is append-only, so nothing ever frees a group or a distinct value."
+		const detail = "Its input is append-only, so nothing ever frees the groups, distinct values or rows that it keeps."
 		if p.RefuseUnbounded {
 			return sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "%s would keep unbounded state", subject).WithDetail(detail).
 				WithHint("Group by a window over a watermarked column, or SET unbounded_state = 'warn'.")

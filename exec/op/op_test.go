@@ -66,9 +66,9 @@ func TestWindowsEqualsTheModel(t *testing.T) {
 
 func seriesOf(name string, result types.Type, args ...types.Type) Config {
 	node := nodeOf(append(slices.Clone(args), result)...)
-	node.Series = &plan.Series{Func: name}
+	node.Series = &plan.Series{Calls: []plan.SeriesCall{{Func: name}}}
 	for i, t := range args {
-		node.Series.Args = append(node.Series.Args, expr.Column(i, t))
+		node.Series.Calls[0].Args = append(node.Series.Calls[0].Args, expr.Column(i, t))
 	}
 	return configOf(node)
 }

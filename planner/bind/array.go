@@ -68,11 +68,7 @@ func (c clause) jsonbSubscript(value *expr.Expr, e *ast.Subscript) (*expr.Expr, 
 		return nil, sql.Errorf(sql.DatatypeMismatch, ast.Start(e.Index), "subscript type %s is not supported", step.Type).
 			WithHint("jsonb subscript must be coercible to either integer or text.")
 	}
-	path, err := c.b.arrayOf([]*expr.Expr{step}, types.Of(types.Text), fn.Explicit, e.Pos)
-	if err != nil {
-		return nil, err
-	}
-	return c.b.apply("#>", e.Pos, value, path)
+	return c.b.apply("subscript", e.Pos, value, step)
 }
 
 func (c clause) slice(e *ast.Slice) (*expr.Expr, error) {

@@ -45,6 +45,8 @@ type Config struct {
 	Zone    *time.Location
 	Params  []types.Type // those that are missing or unknown are inferred
 	Mode    Mode
+
+	SearchPath []string // of schemas, which need not exist
 }
 
 // Binder binds the parts of one statement.
@@ -55,15 +57,19 @@ type Binder struct {
 
 	params   []types.Type
 	inferred bool
-	inputs   []catalog.ID
-	lastID   logical.ID
+	arena    logical.Arena
+
+	names
 
 	// positions says where column references and untyped literals were written.
 	positions map[*expr.Expr]sql.Pos
 
+	// subqueryNames holds the name of the column of each scalar subquery.
+	subqueryNames map[*ast.Subquery]string
+
 	literalValue vec.Vector // reused by storedLiteral
 
-	expansions, expressions, repeatedNodes, volatileCalls int
+	expansions, expressions, repeatedNodes, volatileCalls, setCalls, joins int
 }
 
 // New returns a binder for one statement.
@@ -73,13 +79,11 @@ func New(c Config) *Binder {
 		env:       &fn.Env{Zone: c.Zone},
 		mode:      c.Mode,
 		params:    slices.Clone(c.Params),
+		names:     names{searchPath: c.SearchPath},
 		positions: map[*expr.Expr]sql.Pos{},
-	}
-}
 
-// Inputs returns the relations that were named so far, by ascending ID.
-func (b *Binder) Inputs() []catalog.ID {
-	return slices.Compact(slices.Sorted(slices.Values(b.inputs)))
+		subqueryNames: map[*ast.Subquery]string{},
+	}
 }
 
 // Params returns the types of the parameters. If some were inferred, uses that
@@ -94,45 +98,11 @@ func (b *Binder) Params() (params []types.Type, inferred bool, err error) {
 }
 
 func (b *Binder) newColumn(name string, t types.Type) logical.Column {
-	b.lastID++
-	return logical.Column{ID: b.lastID, Name: name, Type: t}
+	return b.arena.NewColumn(name, t)
 }
 
-// Relation finds the relation that name names.
-func (b *Binder) Relation(name ast.Name) (*catalog.Relation, error) {
-	schema, err := Schema(name)
-	if err != nil {
-		return nil, err
-	}
-	if r := b.catalog.Lookup(schema, name.Name); r != nil {
-		b.inputs = append(b.inputs, r.ID)
-		return r, nil
-	}
-	missing := sql.Errorf(sql.UndefinedTable, name.Pos, "relation %q does not exist", name)
-	var names []string
-	for _, r := range b.catalog.Relations() {
-		if r.Schema == schema {
-			names = append(names, r.Name)
-		} else if r.Name == name.Name {
-			return nil, missing.WithHint("Did you mean %s.%s?", r.Schema, ast.QuoteIdent(r.Name))
-		}
-	}
-	if near := sql.Nearest(name.Name, names); near != "" {
-		return nil, missing.WithHint("Did you mean %q?", near)
-	}
-	return nil, missing
-}
-
-// Schema returns the schema in which name is looked up or created.
-func Schema(name ast.Name) (string, error) {
-	if name.Database != "" {
-		return "", Unsupported(name.Pos, "a name qualified by a database", "Write schema.name: a server has one database.")
-	}
-	if name.Schema == "" {
-		return catalog.PublicSchema, nil
-	}
-	return name.Schema, nil
-}
+// Arena returns what the trees that were bound have in common.
+func (b *Binder) Arena() *logical.Arena { return &b.arena }
 
 // Unsupported refuses what, and names a way forward.
 func Unsupported(pos sql.Pos, what, hint string) *sql.Error {

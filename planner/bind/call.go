@@ -10,23 +10,28 @@ import (
 	"freshet/sql/types"
 )
 
-const (
-	builtinSchema      = "pg_catalog"
-	windowFunctionHint = "Use GROUP BY, with TUMBLE or HOP for windows in time."
-)
+const builtinSchema = "pg_catalog"
 
 func (c clause) call(e *ast.Call) (*expr.Expr, error) {
 	if err := checkCallName(e); err != nil {
 		return nil, err
 	}
-	if a, ok := aggregates[e.Name]; ok {
-		return c.aggregateCall(e, a)
+	if e.Over != nil {
+		return c.windowCall(e)
 	}
-	switch {
+	if a, ok := aggregates[e.Name]; ok {
+		return c.aggregatingLevel(e).aggregateCall(e, a)
+	}
+	if f := findSetFunction(e.Name); f != nil {
+		return c.setCall(e, f)
+	}
+	switch _, needsWindow := windowFunctions[e.Name]; {
+	case needsWindow && e.WithinGroup:
+		return nil, Unsupported(e.Pos, "the hypothetical-set aggregate "+e.Name, "Count the rows that sort before the value, with FILTER.")
+	case needsWindow:
+		return nil, sql.Errorf(sql.WrongObjectType, e.Pos, "window function %s requires an OVER clause", e.Name)
 	case e.Name == "grouping":
-		return c.groupingCall(e)
-	case setFunctions[e.Name] != nil:
-		return nil, Unsupported(e.Pos, "a set-returning function in "+c.name, "Call it in FROM.")
+		return c.aggregatingLevel(e).groupingCall(e)
 	case e.Name == "proctime":
 		return nil, Unsupported(e.Pos, e.Name+"()", "Select a constant or a stored column in its place.")
 	}
@@ -57,8 +62,6 @@ func checkCallName(e *ast.Call) error {
 	case e.Schema != "" && e.Schema != builtinSchema:
 		return sql.Errorf(sql.UndefinedFunction, e.Pos, "function %s.%s does not exist", e.Schema, e.Name).
 			WithHint("All functions are in schema %s.", builtinSchema)
-	case e.Over != nil:
-		return Unsupported(e.Pos, "a window function", windowFunctionHint)
 	case e.Variadic:
 		return Unsupported(e.Pos, "VARIADIC", "Pass the arguments one by one.")
 	}

@@ -6,15 +6,19 @@ import (
 	"freshet/planner/logical"
 	"freshet/sql"
 	"freshet/sql/ast"
+	"freshet/sql/expr"
 )
 
 // cte is an entry of WITH. It is bound where it is defined, so that an unused
-// one reports its errors too, and again for each use after the first.
+// one reports its errors too. If it is costly, all uses share that tree.
+// Otherwise it is bound again for each use after the first, so that each use
+// can push its own filters into it.
 type cte struct {
 	ast.CTE
 	outer    *scope
 	unused   logical.Node // the first binding, until a use takes it
-	binding  bool         // its own query is being bound
+	shared   *logical.Shared
+	binding  bool // its own query is being bound
 	volatile bool
 }
 
@@ -40,8 +44,22 @@ func (b *Binder) with(outer *scope, with ast.With) (*scope, error) {
 				name.Name, have, len(c.Columns))
 		}
 		c.unused, c.binding, c.volatile = node, false, b.volatileCalls > volatileBefore
+		if (c.volatile || logical.Contains(node, costly)) && len(logical.Outer(node)) == 0 {
+			c.shared = logical.Share(node)
+		}
 	}
 	return outer, nil
+}
+
+// costly reports whether a node does more than look at one row at a time.
+func costly(n logical.Node) bool {
+	switch n.(type) {
+	case *logical.Scan, *logical.Values, *logical.Filter, *logical.Project, *logical.Union, *logical.Windows:
+		return slices.ContainsFunc(n.Exprs(), func(e **expr.Expr) bool {
+			return expr.Contains(*e, func(e *expr.Expr) bool { return e.Op == logical.OpSubquery })
+		})
+	}
+	return true
 }
 
 // cte returns the entry of WITH that name refers to, or nil.
@@ -65,9 +83,12 @@ func (b *Binder) useCTE(c *cte, pos sql.Pos) (logical.Node, *table, error) {
 	if c.volatile {
 		b.volatileCalls++
 	}
+	if c.shared != nil {
+		node = b.arena.Again(c.shared)
+	}
 	if node == nil {
 		if c.volatile {
-			return nil, nil, Unsupported(pos, "a second use of a WITH query that calls a volatile function", "Insert its rows into a table first.")
+			return nil, nil, Unsupported(pos, "a second use of a correlated WITH query that calls a volatile function", "Insert its rows into a table first.")
 		}
 		var err error
 		if node, err = b.expand(c.outer, c.Query, pos); err != nil {

@@ -12,8 +12,6 @@ import (
 	"freshet/sql/vec"
 )
 
-const subqueryHint = "Run the subquery first and use its result, or put it in FROM."
-
 var boolean = types.Of(types.Bool)
 
 // clause is the place where an expression stands, which decides what it may use.
@@ -22,7 +20,8 @@ type clause struct {
 	scope *scope
 	name  string // as in "aggregate functions are not allowed in WHERE"
 
-	groups      *grouping // nil where aggregates are not allowed
+	groups      *grouping  // nil where aggregates are not allowed
+	windows     *windowing // nil where window functions are not allowed
 	inAggregate bool
 	stored      bool // the catalog keeps the expression, so it has no parameters
 }
@@ -73,7 +72,7 @@ func (c clause) expr(e ast.Expr) (*expr.Expr, error) {
 	case *ast.Default:
 		return nil, sql.Errorf(sql.SyntaxError, e.Pos, "DEFAULT is not allowed in this context")
 	case *ast.Subquery:
-		return nil, Unsupported(e.Pos, "a subquery in an expression", subqueryHint)
+		return c.subquery(e)
 	case *ast.NamedArg:
 		return nil, Unsupported(e.Pos, "a named argument", "Pass the arguments by position.")
 	}
@@ -166,7 +165,7 @@ func (c clause) param(e *ast.Param) (*expr.Expr, error) {
 // Scalar binds an expression of type t that reads no column, as an argument of
 // construct.
 func (b *Binder) Scalar(e ast.Expr, construct string, t types.Type) (*expr.Expr, error) {
-	return clause{b: b, scope: &scope{}, name: construct}.argument(e, construct, t, fn.Assignment)
+	return clause{b: b, scope: &scope{detached: true}, name: construct}.argument(e, construct, t, fn.Assignment)
 }
 
 // Constant evaluates an argument of construct, which must be a constant of type

@@ -12,20 +12,7 @@ import (
 	"freshet/sql/types"
 )
 
-const joinHint = "Read one relation in each query, or combine several with UNION ALL and GROUP BY."
-
-// from binds a FROM clause, and returns the scope of the query that it is in.
-func (b *Binder) from(outer *scope, items []ast.TableExpr) (logical.Node, *scope, error) {
-	switch len(items) {
-	case 0:
-		return logical.OneRow(), &scope{parent: outer}, nil
-	case 1:
-		node, t, err := b.fromItem(outer, items[0])
-		return node, &scope{parent: outer, tables: []*table{t}}, err
-	}
-	return nil, nil, Unsupported(items[1].Position(), "a join", joinHint)
-}
-
+// fromItem binds an item of FROM that is not a join.
 func (b *Binder) fromItem(outer *scope, item ast.TableExpr) (node logical.Node, t *table, err error) {
 	var alias ast.Alias
 	switch item := item.(type) {
@@ -46,8 +33,6 @@ func (b *Binder) fromItem(outer *scope, item ast.TableExpr) (node logical.Node, 
 	case *ast.Changes:
 		node, t, err = b.changes(item)
 		alias = item.Alias
-	default:
-		err = Unsupported(item.Position(), "a join", joinHint)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -84,7 +69,7 @@ func relationTable(r *catalog.Relation, columns []logical.Column) *table {
 
 // scan reads the leading columns and then all of r's.
 func (b *Binder) scan(r *catalog.Relation, leading []logical.Column) *logical.Scan {
-	scan := &logical.Scan{Relation: r, Output: leading}
+	scan := &logical.Scan{Relation: b.catalog.Relation(r.ID), Indexes: b.catalog.Indexes(r.ID), Output: leading}
 	for _, c := range r.Columns {
 		scan.Output = append(scan.Output, b.newColumn(c.Name, c.Type))
 	}
@@ -141,7 +126,7 @@ func (b *Binder) changes(item *ast.Changes) (logical.Node, *table, error) {
 	scan := b.scan(r, []logical.Column{b.newColumn("epoch", bigint), b.newColumn("diff", bigint)})
 	scan.Changes = true
 	if item.After != nil {
-		scan.After, err = clause{b: b, scope: &scope{}, name: "functions in FROM"}.argument(item.After, "changes", bigint, fn.Assignment)
+		scan.After, err = clause{b: b, scope: &scope{detached: true}, name: "functions in FROM"}.argument(item.After, "changes", bigint, fn.Assignment)
 	}
 	return scan, newTable("changes", scan.Output), err
 }
@@ -171,7 +156,7 @@ func (b *Binder) storedQuery(r *catalog.Relation) (logical.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func(env *fn.Env) { b.env = env }(b.env)
-	b.env = &fn.Env{Zone: zone}
+	defer func(env *fn.Env, view *catalog.Relation) { b.env, b.expanding = env, view }(b.env, b.expanding)
+	b.env, b.expanding = &fn.Env{Zone: zone}, r
 	return b.expand(nil, q, sql.NoPos)
 }

@@ -171,7 +171,8 @@ func (g *grouping) expandSets(node *logical.Aggregate) {
 	}
 	array.EndValue()
 
-	rows := &logical.Project{Input: &logical.Series{Input: node.Input, Func: "unnest", Args: []*expr.Expr{expr.Constant(array, 0)}, Value: g.number}}
+	numbers := logical.SeriesCall{Func: "unnest", Args: []*expr.Expr{expr.Constant(array, 0)}, Value: g.number}
+	rows := &logical.Project{Input: &logical.Series{Input: node.Input, Calls: []logical.SeriesCall{numbers}}}
 	rows.Pass(rows.Input.Columns()...)
 	for i, key := range g.keys {
 		if g.bits[i] != 0 {

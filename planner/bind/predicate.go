@@ -97,12 +97,23 @@ func (c clause) compare(name string, left, right ast.Expr, pos sql.Pos) (*expr.E
 }
 
 func (c clause) compareTo(name string, l operand, right ast.Expr, pos sql.Pos) (*expr.Expr, error) {
-	r, err := c.operand(right)
-	switch {
-	case err != nil:
+	var r operand
+	var err error
+	if subquery, ok := right.(*ast.Subquery); ok && l.isRow && subquery.Kind == ast.ScalarSubquery {
+		r, err = c.rowSubquery(subquery, l)
+	} else {
+		r, err = c.operand(right)
+	}
+	if err != nil {
 		return nil, err
+	}
+	return c.b.compareOperands(name, l, r, pos)
+}
+
+func (b *Binder) compareOperands(name string, l, r operand, pos sql.Pos) (_ *expr.Expr, err error) {
+	switch {
 	case !l.isRow && !r.isRow:
-		return c.b.apply(name, pos, l.fields[0], r.fields[0])
+		return b.apply(name, pos, l.fields[0], r.fields[0])
 	case l.isRow != r.isRow:
 		return nil, Unsupported(pos, "comparing a row with a single value", "Compare it with another row, or compare its fields.")
 	case len(l.fields) != len(r.fields):
@@ -112,13 +123,13 @@ func (c clause) compareTo(name string, l operand, right ast.Expr, pos sql.Pos) (
 	case "=", "<>", "is distinct from":
 		terms := make([]*expr.Expr, len(l.fields))
 		for i := range terms {
-			if terms[i], err = c.b.apply(name, pos, l.fields[i], r.fields[i]); err != nil {
+			if terms[i], err = b.apply(name, pos, l.fields[i], r.fields[i]); err != nil {
 				return nil, err
 			}
 		}
 		return connect(name != "=", terms...), nil
 	case "<", "<=", ">", ">=":
-		return c.b.orderRows(name, l.fields, r.fields, pos)
+		return b.orderRows(name, l.fields, r.fields, pos)
 	}
 	return nil, sql.Errorf(sql.UndefinedFunction, pos, "operator does not exist: record %s record", name)
 }
@@ -254,7 +265,7 @@ func (c clause) inValues(e *ast.InList) (*expr.Expr, error) {
 
 func (c clause) quantified(e *ast.Quantified) (*expr.Expr, error) {
 	if e.Query != nil {
-		return nil, Unsupported(e.Pos, "a subquery in an expression", subqueryHint)
+		return c.quantifiedQuery(e)
 	}
 	args, err := c.exprs([]ast.Expr{e.Left, e.Array})
 	if err != nil {

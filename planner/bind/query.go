@@ -19,12 +19,16 @@ func (b *Binder) query(outer *scope, q *ast.Query) (logical.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p, b.settleTargets(p)
+}
+
+func (b *Binder) settleTargets(p *logical.Project) error {
 	for i := range p.Values {
 		if err := b.settleTarget(p, i); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return p, nil
+	return nil
 }
 
 // untypedQuery binds a query up to its last projection, in which literals and
@@ -61,7 +65,7 @@ func (b *Binder) untypedQuery(outer *scope, q *ast.Query) (*logical.Project, err
 			WithHint("Add the expression/function to every SELECT, or move the UNION into a FROM clause.")
 	}
 	list.Input = node
-	return b.sortAndCut(outer, list.Project, list.visible, order, q)
+	return b.sortAndCut(s, list.Project, list.visible, order, q)
 }
 
 // settleTarget makes column i of p text if it is untyped.
@@ -71,13 +75,6 @@ func (b *Binder) settleTarget(p *logical.Project, i int) error {
 		p.Values[i], p.Output[i].Type = value, value.Type
 	}
 	return err
-}
-
-// passing returns a projection of some columns of n.
-func passing(n logical.Node, columns []logical.Column) *logical.Project {
-	p := &logical.Project{Input: n}
-	p.Pass(columns...)
-	return p
 }
 
 func (b *Binder) values(outer *scope, v *ast.Values) (logical.Node, error) {
@@ -108,38 +105,32 @@ func (b *Binder) values(outer *scope, v *ast.Values) (logical.Node, error) {
 
 // sortAndCut applies ORDER BY, LIMIT and OFFSET, and keeps the first visible
 // columns of p.
-func (b *Binder) sortAndCut(outer *scope, p *logical.Project, visible int, order []logical.SortKey, q *ast.Query) (*logical.Project, error) {
-	cuts := q.Limit != nil || q.Offset != nil
-	if !cuts && len(order) == 0 {
-		return p, nil
-	}
-	if b.mode == Streaming {
-		if cuts {
-			return nil, Unsupported(q.Pos, "LIMIT or OFFSET in a materialized view or sink", "Apply it when you read the view.")
-		}
-		// A view is a set of rows: as in PostgreSQL, reading it promises no order.
+func (b *Binder) sortAndCut(s *scope, p *logical.Project, visible int, order []logical.SortKey, q *ast.Query) (*logical.Project, error) {
+	if q.Limit == nil && q.Offset == nil && len(order) == 0 {
 		p.Output, p.Values = p.Output[:visible], p.Values[:visible]
 		return p, nil
 	}
-	for i := range p.Values {
-		if err := b.settleTarget(p, i); err != nil {
-			return nil, err
-		}
+	if err := b.settleTargets(p); err != nil {
+		return nil, err
 	}
 	sort := &logical.Sort{Input: p, By: order, WithTies: q.WithTies}
 	var err error
-	if sort.Limit, err = b.rowCount(outer, "LIMIT", q.Limit); err != nil {
+	if sort.Limit, err = b.rowCount(s, "LIMIT", q.Limit); err != nil {
 		return nil, err
 	}
-	if sort.Offset, err = b.rowCount(outer, "OFFSET", q.Offset); err != nil {
+	if sort.Offset, err = b.rowCount(s, "OFFSET", q.Offset); err != nil {
 		return nil, err
 	}
-	return passing(sort, p.Output[:visible]), nil
+	return logical.Passing(sort, p.Output[:visible]), nil
 }
 
-func (b *Binder) rowCount(outer *scope, name string, e ast.Expr) (*expr.Expr, error) {
+func (b *Binder) rowCount(s *scope, name string, e ast.Expr) (*expr.Expr, error) {
 	if e == nil {
 		return nil, nil
 	}
-	return clause{b: b, scope: &scope{parent: outer}, name: name}.argument(e, name, types.Of(types.Int8), fn.Assignment)
+	count, err := clause{b: b, scope: s, name: name}.argument(e, name, types.Of(types.Int8), fn.Assignment)
+	if err == nil && s.reads(count) {
+		return nil, sql.Errorf(sql.InvalidColumnReference, ast.Start(e), "argument of %s must not contain variables", name)
+	}
+	return count, err
 }

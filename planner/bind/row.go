@@ -16,7 +16,7 @@ func (b *Binder) rowClause(r *catalog.Relation, name string) clause {
 	for i, c := range r.Columns {
 		columns[i] = logical.Column{ID: logical.ID(i), Name: c.Name, Type: c.Type}
 	}
-	return clause{b: b, scope: &scope{tables: []*table{relationTable(r, columns)}}, name: name, stored: true}
+	return clause{b: b, scope: &scope{tables: []*table{relationTable(r, columns)}, detached: true}, name: name, stored: true}
 }
 
 // Check binds a check constraint over the columns of r.

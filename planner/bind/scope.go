@@ -8,6 +8,7 @@ import (
 	"freshet/sql"
 	"freshet/sql/ast"
 	"freshet/sql/catalog"
+	"freshet/sql/expr"
 )
 
 // scope holds the names that one level of a query defines. A name that it lacks
@@ -16,6 +17,15 @@ type scope struct {
 	parent *scope
 	tables []*table
 	ctes   []*cte
+
+	// unreachable are items of FROM that only a lateral item could name.
+	unreachable []*table
+
+	// caller is the place of the subquery whose outermost scope this is.
+	caller *clause
+
+	// detached says that expressions here belong to no tree, so they can have no subquery.
+	detached bool
 }
 
 // table is an item of FROM, as names see it.
@@ -27,6 +37,9 @@ type table struct {
 	// schema and name.
 	relation *catalog.Relation
 	aliased  bool
+
+	// qualifiedOnly says that a join with USING stands in for the table, unless it is named.
+	qualifiedOnly bool
 }
 
 type field struct {
@@ -66,6 +79,9 @@ func (t *table) answersTo(qualifier []string) bool {
 	return len(qualifier) == 1 && t.name == qualifier[0]
 }
 
+// alone returns a scope with the columns of t only.
+func (t *table) alone() *scope { return &scope{tables: []*table{{name: t.name, fields: t.fields}}} }
+
 // table finds the item of FROM that a qualifier names.
 func (s *scope) table(qualifier []string, pos sql.Pos) (*table, error) {
 	name := qualifier[len(qualifier)-1]
@@ -80,6 +96,10 @@ func (s *scope) table(qualifier []string, pos sql.Pos) (*table, error) {
 					WithHint("Perhaps you meant to reference the table alias %q.", t.name)
 			}
 		}
+		if slices.ContainsFunc(s.unreachable, func(t *table) bool { return t.answersTo(qualifier) }) {
+			missing = sql.Errorf(sql.UndefinedTable, pos, "invalid reference to FROM-clause entry for table %q", name).
+				WithHint("There is an entry for table %q, but it cannot be referenced from this part of the query.", name)
+		}
 	}
 	return nil, missing
 }
@@ -92,7 +112,7 @@ func (s *scope) column(ref *ast.ColumnRef) (logical.Column, error) {
 		if err != nil {
 			return logical.Column{}, err
 		}
-		s = &scope{tables: []*table{t}}
+		s = t.alone()
 	}
 	for level := s; level != nil; level = level.parent {
 		switch found := level.named(ref.Names[last]); len(found) {
@@ -111,7 +131,7 @@ func (s *scope) named(name string) []logical.Column {
 	var found []logical.Column
 	for _, t := range s.tables {
 		for _, f := range t.fields {
-			if f.Name == name {
+			if f.Name == name && !t.qualifiedOnly {
 				found = append(found, f.Column)
 			}
 		}
@@ -150,26 +170,30 @@ func (t *table) qualify(f field) string {
 
 // star returns the columns that * or table.* stands for.
 func (s *scope) star(star *ast.Star) ([]logical.Column, error) {
-	tables := s.tables
 	if len(star.Qualifier) > 0 {
 		t, err := s.table(star.Qualifier, star.Pos)
 		if err != nil {
 			return nil, err
 		}
-		tables = []*table{t}
+		s = t.alone()
 	}
-	if len(tables) == 0 {
+	if len(s.tables) == 0 {
 		return nil, sql.Errorf(sql.SyntaxError, star.Pos, "SELECT * with no tables specified is not valid")
 	}
+	return s.visible(), nil
+}
+
+// visible returns the columns of this level that * stands for.
+func (s *scope) visible() []logical.Column {
 	var columns []logical.Column
-	for _, t := range tables {
+	for _, t := range s.tables {
 		for _, f := range t.fields {
-			if !f.hidden {
+			if !f.hidden && !t.qualifiedOnly {
 				columns = append(columns, f.Column)
 			}
 		}
 	}
-	return columns, nil
+	return columns
 }
 
 // owner returns the table of this level that has a column, or nil.
@@ -182,4 +206,18 @@ func (s *scope) owner(id logical.ID) (*table, field) {
 		}
 	}
 	return nil, field{}
+}
+
+// hasAny reports whether one of some columns is of this level.
+func (s *scope) hasAny(columns logical.Set) bool {
+	return slices.ContainsFunc(s.tables, func(t *table) bool {
+		return slices.ContainsFunc(t.fields, func(f field) bool { return columns[f.ID] })
+	})
+}
+
+// reads reports whether e reads a column of this level.
+func (s *scope) reads(e *expr.Expr) bool {
+	read := logical.Set{}
+	read.AddUsed(e)
+	return s.hasAny(read)
 }

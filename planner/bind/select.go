@@ -15,18 +15,15 @@ import (
 // selectQuery binds a SELECT together with the ORDER BY and LIMIT of its query,
 // which can see its FROM.
 func (b *Binder) selectQuery(outer *scope, sel *ast.Select, q *ast.Query) (*logical.Project, error) {
-	if len(sel.DistinctOn) > 0 {
-		return nil, Unsupported(ast.Start(sel.DistinctOn[0]), "DISTINCT ON", "Use GROUP BY with min or max.")
-	}
-	if len(sel.Windows) > 0 {
-		return nil, Unsupported(sel.Windows[0].Name.Pos, "the WINDOW clause", windowFunctionHint)
-	}
 	node, s, err := b.from(outer, sel.From)
 	if err != nil {
 		return nil, err
 	}
-	groups := &grouping{b: b, scope: s}
-	list, err := clause{b: b, scope: s, name: "SELECT", groups: groups}.selectList(sel.Targets)
+	c := clause{b: b, scope: s, name: "SELECT", groups: &grouping{b: b, scope: s}, windows: &windowing{}}
+	if err := c.nameWindows(sel.Windows); err != nil {
+		return nil, err
+	}
+	list, err := c.selectList(sel.Targets)
 	if err != nil {
 		return nil, err
 	}
@@ -37,16 +34,48 @@ func (b *Binder) selectQuery(outer *scope, sel *ast.Select, q *ast.Query) (*logi
 	if err != nil {
 		return nil, err
 	}
-	if list.Input, err = groups.apply(node, sel, list); err != nil {
+	distinctOn, err := list.distinctOn(sel.DistinctOn, order)
+	if err == nil {
+		err = list.computeOver(node, sel)
+	}
+	if err != nil {
 		return nil, err
 	}
 	result := list.Project
-	if sel.Distinct {
-		if result, err = list.distinct(sel.Pos); err != nil {
-			return nil, err
-		}
+	if distinctOn != nil {
+		result, err = list.firstOfEach(distinctOn, order)
+	} else if sel.Distinct {
+		result, err = list.distinct(sel.Pos)
 	}
-	return b.sortAndCut(outer, result, list.visible, order, q)
+	if err != nil {
+		return nil, err
+	}
+	return b.sortAndCut(s, result, list.visible, order, q)
+}
+
+// computeOver gives the list its input: the rows of FROM and WHERE, grouped,
+// followed by window functions, and repeated for set-returning functions.
+func (l *selectList) computeOver(rows logical.Node, sel *ast.Select) (err error) {
+	c := l.clause
+	l.clause.name, l.clause.windows = "HAVING", nil
+	if l.Input, err = c.groups.apply(rows, sel, l); err != nil {
+		return err
+	}
+	keys := &c.groups.inputs
+	expr.Walk(&expr.Expr{Args: keys.Values}, func(e *expr.Expr) bool {
+		if e.Op == opWindow {
+			err = sql.Errorf(sql.WindowingError, c.b.positions[e], "window functions are not allowed in GROUP BY")
+		}
+		return true
+	})
+	if err == nil {
+		err = c.b.expandSets(keys, sel.Pos)
+	}
+	if err != nil {
+		return err
+	}
+	c.windows.apply(c, l.Project)
+	return c.b.expandSets(l.Project, sel.Pos)
 }
 
 func (b *Binder) where(s *scope, input logical.Node, where ast.Expr) (logical.Node, error) {
@@ -94,7 +123,7 @@ func (l *selectList) addTarget(target ast.Target) error {
 	}
 	name := target.Alias
 	if name == "" {
-		name, _ = columnName(target.Expr)
+		name, _ = l.clause.b.columnName(target.Expr)
 	}
 	l.add(name, value)
 	return nil
@@ -140,19 +169,25 @@ func (l *selectList) find(e ast.Expr, clauseName string) (int, error) {
 func (l *selectList) orderBy(items []ast.OrderItem) ([]logical.SortKey, error) {
 	var keys []logical.SortKey
 	for _, item := range items {
-		i, err := l.find(item.Expr, "ORDER BY")
-		if err == nil && i < 0 {
-			i, err = l.findOrAdd(item.Expr)
-		}
-		if err == nil {
-			err = checkComparable(l.Output[i].Type, "ordering", ast.Start(item.Expr))
-		}
+		i, err := l.key(item.Expr, "ORDER BY", "ordering")
 		if err != nil {
 			return nil, err
 		}
 		keys = append(keys, logical.SortKey{Column: l.Output[i], Order: vec.Order{Desc: item.Desc, NullsFirst: item.NullsComeFirst()}})
 	}
 	return keys, nil
+}
+
+// key returns the entry for an item of ORDER BY or DISTINCT ON, which needs an operator.
+func (l *selectList) key(e ast.Expr, clauseName, operator string) (int, error) {
+	i, err := l.find(e, clauseName)
+	if err == nil && i < 0 {
+		i, err = l.findOrAdd(e)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return i, checkComparable(l.Output[i].Type, operator, ast.Start(e))
 }
 
 func (l *selectList) findOrAdd(e ast.Expr) (int, error) {
@@ -166,22 +201,9 @@ func (l *selectList) findOrAdd(e ast.Expr) (int, error) {
 	if !l.hasExtras() {
 		l.extraPos = ast.Start(e)
 	}
-	name, _ := columnName(e)
+	name, _ := l.clause.b.columnName(e)
 	l.add(name, value)
 	return len(l.Values) - 1, checkListLength(len(l.Values), e.Position())
-}
-
-func (l *selectList) distinct(pos sql.Pos) (*logical.Project, error) {
-	if l.hasExtras() {
-		return nil, sql.Errorf(sql.InvalidColumnReference, l.extraPos, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
-	}
-	for i := range l.Values {
-		if err := l.clause.b.settleTarget(l.Project, i); err != nil {
-			return nil, err
-		}
-	}
-	node, err := distinct(l.Project, pos)
-	return passing(node, l.Output), err
 }
 
 func indexOf(list []*expr.Expr, e *expr.Expr) int {
@@ -201,7 +223,7 @@ const unnamed = "?column?"
 
 // columnName returns the name that PostgreSQL gives to a column computed by e.
 // A name that is not strong yields to that of a cast or CASE around it.
-func columnName(e ast.Expr) (name string, strong bool) {
+func (b *Binder) columnName(e ast.Expr) (name string, strong bool) {
 	switch e := e.(type) {
 	case *ast.ColumnRef:
 		return e.Names[len(e.Names)-1], true
@@ -209,19 +231,24 @@ func columnName(e ast.Expr) (name string, strong bool) {
 		return e.Name, true
 	case *ast.Array:
 		return "array", true
+	case *ast.Subquery:
+		if e.Kind == ast.ExistsSubquery {
+			return "exists", true
+		}
+		return b.subqueryNames[e], true
 	case *ast.Subscript:
-		return columnName(e.Arg)
+		return b.columnName(e.Arg)
 	case *ast.Slice:
-		return columnName(e.Arg)
+		return b.columnName(e.Arg)
 	case *ast.Collate:
-		return columnName(e.Arg)
+		return b.columnName(e.Arg)
 	case *ast.Cast:
-		if name, strong := columnName(e.Arg); strong {
+		if name, strong := b.columnName(e.Arg); strong {
 			return name, true
 		}
 		return e.Type.Name, false
 	case *ast.Case:
-		if name, strong := columnName(e.Else); strong {
+		if name, strong := b.columnName(e.Else); strong {
 			return name, true
 		}
 		return "case", false

@@ -1,23 +1,26 @@
 package bind
 
 import (
+	"slices"
+
 	"freshet/planner/logical"
 	"freshet/sql"
 	"freshet/sql/ast"
 	"freshet/sql/expr"
+	"freshet/sql/types"
 )
 
 func (b *Binder) setOperation(outer *scope, op *ast.SetOp) (logical.Node, error) {
-	if op.Kind != ast.Union {
-		return nil, Unsupported(op.Pos, op.Kind.String(), "Tag the rows of each side, combine them with UNION ALL, and filter with GROUP BY and HAVING.")
-	}
 	left, right, output, err := b.setOperands(outer, op)
 	if err != nil {
 		return nil, err
 	}
+	if op.Kind != ast.Union {
+		return b.compareCounts(op, left, right, output), checkRowEquality(output, op.Pos)
+	}
 	union := &logical.Union{
 		Branches: []logical.Node{left, right},
-		Sources:  [][]logical.Column{left.Columns(), right.Columns()},
+		Sources:  [][]logical.Column{slices.Clone(left.Output), slices.Clone(right.Output)},
 		Output:   output,
 	}
 	if op.All {
@@ -51,16 +54,32 @@ func (b *Binder) setOperands(outer *scope, op *ast.SetOp) (left, right *logical.
 	return left, right, output, nil
 }
 
-// distinct removes the duplicates among the rows of n.
-func distinct(n logical.Node, pos sql.Pos) (logical.Node, error) {
-	columns := n.Columns()
-	if len(columns) == 0 {
-		return nil, Unsupported(pos, "removing duplicates from rows without columns", "Select a constant.")
-	}
-	for _, c := range columns {
-		if err := checkComparable(c.Type, "equality", pos); err != nil {
-			return nil, err
+// compareCounts binds INTERSECT or EXCEPT: it counts the copies of each row on
+// both sides, and yields as many as the operation leaves.
+func (b *Binder) compareCounts(op *ast.SetOp, left, right *logical.Project, output []logical.Column) logical.Node {
+	bigint := types.Of(types.Int8)
+	union := &logical.Union{Branches: []logical.Node{left, right}, Output: slices.Clone(output)}
+	counts := &logical.Aggregate{Input: union, Group: slices.Clone(output)}
+	for _, side := range []*logical.Project{left, right} {
+		name := "right"
+		if side == left {
+			name = "left"
 		}
+		tag := b.newColumn("is_"+name, boolean)
+		left.Add(b.newColumn(tag.Name, boolean), expr.Bool(side == left))
+		right.Add(b.newColumn(tag.Name, boolean), expr.Bool(side == right))
+		union.Output = append(union.Output, tag)
+		counts.Calls = append(counts.Calls, logical.AggregateCall{Output: b.newColumn(name+"_rows", bigint), Func: "count", Filter: &tag})
 	}
-	return &logical.Aggregate{Input: n, Group: append([]logical.Column(nil), columns...)}, nil
+	union.Sources = [][]logical.Column{slices.Clone(left.Output), slices.Clone(right.Output)}
+	l, r, zero, one := counts.Calls[0].Output.Ref(), counts.Calls[1].Output.Ref(), logical.Bigint(0), logical.Bigint(1)
+	copies, kept := logical.Call("least", l, r), expr.And(logical.Call(">", l, zero), logical.Call(">", r, zero))
+	if op.Kind == ast.Except {
+		copies, kept = logical.Call("-", l, r), logical.Call("=", r, zero)
+	}
+	if !op.All {
+		return logical.Passing(&logical.Filter{Input: counts, Condition: kept}, output)
+	}
+	repeat := logical.SeriesCall{Func: "generate_series", Args: []*expr.Expr{one, copies, one}, Value: b.newColumn("copy", bigint)}
+	return logical.Passing(&logical.Series{Input: counts, Calls: []logical.SeriesCall{repeat}}, output)
 }

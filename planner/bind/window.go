@@ -46,7 +46,7 @@ func (b *Binder) windowTable(outer *scope, item *ast.WindowTable) (logical.Node,
 	if err != nil {
 		return nil, nil, err
 	}
-	node, windowTime := passing(windows, windows.Columns()), b.newColumn("window_time", bound)
+	node, windowTime := logical.Passing(windows, windows.Columns()), b.newColumn("window_time", bound)
 	node.Add(windowTime, lastInstant)
 
 	// Where windows are stacked, the new window's columns hide the input's.

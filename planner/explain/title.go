@@ -36,10 +36,18 @@ func (pr *printer) title(n *plan.Node) string {
 		return combine(n.Combine, in)
 	case n.Aggregate != nil:
 		return aggregate(n.Aggregate, names(pr.input(pr.input(pr.input(n)))))
+	case n.Distinct != nil:
+		return distinct(n)
 	case n.Sort != nil:
 		return sort(n.Sort, in)
+	case n.Join != nil:
+		return join(n.Join, in, names(pr.plan.Nodes[n.Inputs[1]]))
+	case n.TopN != nil:
+		return topN(n.TopN, in)
+	case n.Over != nil:
+		return over(n.Over, in)
 	case n.Series != nil:
-		return "Series " + n.Series.Func + "(" + list(n.Series.Args, in) + ")"
+		return series(n.Series, in)
 	}
 	panic("explain: node without an operator")
 }
@@ -58,8 +66,8 @@ func (pr *printer) scan(n *plan.Node) string {
 	switch {
 	case s.Filter != nil:
 		title += " where " + expr.Format(s.Filter, columns)
-	case len(s.KeyPrefix) > 0:
-		title += fmt.Sprintf(" at key (%s) = (%s)", pick(columns, r.Key[:len(s.KeyPrefix)]), list(s.KeyPrefix, nil))
+	case s.Seek != nil:
+		title += pr.seek(r, s.Seek)
 	case s.Changes != nil && s.Changes.After != nil:
 		title += " after epoch " + expr.Format(s.Changes.After, nil)
 	}
@@ -74,50 +82,6 @@ func project(n *plan.Node, in []string) string {
 		}
 	}
 	return strings.TrimSpace("Project " + strings.Join(items, ", "))
-}
-
-func combine(c *plan.Combine, in []string) string {
-	title := "Combine" + groups(c, in)
-	if c.Window != nil {
-		title += " in panes of " + length(c.Window.PaneMicros())
-	}
-	return title
-}
-
-func aggregate(a *plan.Aggregate, in []string) string {
-	calls := make([]string, len(a.Calls))
-	for i, c := range a.Calls {
-		calls[i] = call(c, in)
-	}
-	title := strings.TrimSpace("Aggregate "+strings.Join(calls, ", ")) + groups(&a.Combine, in)
-	switch {
-	case a.OnClose:
-		title += " per " + window(a.Window, in) + ", emitted on window close"
-	case a.Window != nil:
-		title += " per " + window(a.Window, in) + ", provisional"
-	}
-	return title
-}
-
-func groups(c *plan.Combine, in []string) string {
-	if len(c.Group) == 0 {
-		return ""
-	}
-	return " by " + pick(in, c.Group)
-}
-
-func call(c plan.AggregateCall, in []string) string {
-	args := pick(in, c.Args)
-	if len(c.Args) == 0 {
-		args = "*"
-	} else if c.Distinct {
-		args = "DISTINCT " + args
-	}
-	text := c.Func + "(" + args + ")"
-	if c.Filter != nil {
-		text += " FILTER (WHERE " + in[*c.Filter] + ")"
-	}
-	return text
 }
 
 func window(w *plan.Window, in []string) string {
@@ -149,9 +113,9 @@ func length(micros int64) string {
 	return fmt.Sprintf("%d%s", micros, unit)
 }
 
-func sort(s *plan.Sort, in []string) string {
-	keys := make([]string, len(s.By))
-	for i, key := range s.By {
+func sortKeys(by []plan.SortKey, in []string) string {
+	keys := make([]string, len(by))
+	for i, key := range by {
 		if keys[i] = in[key.Column]; key.Desc {
 			keys[i] += " DESC"
 		}
@@ -161,9 +125,13 @@ func sort(s *plan.Sort, in []string) string {
 			keys[i] += " NULLS LAST"
 		}
 	}
+	return strings.Join(keys, ", ")
+}
+
+func sort(s *plan.Sort, in []string) string {
 	title := "Cut"
-	if len(keys) > 0 {
-		title = "Sort by " + strings.Join(keys, ", ")
+	if len(s.By) > 0 {
+		title = "Sort by " + sortKeys(s.By, in)
 	}
 	if s.Offset != nil {
 		title += " offset " + expr.Format(s.Offset, nil)
@@ -183,4 +151,16 @@ func list(exprs []*expr.Expr, names []string) string {
 		items[i] = expr.Format(e, names)
 	}
 	return strings.Join(items, ", ")
+}
+
+func series(s *plan.Series, in []string) string {
+	calls := make([]string, len(s.Calls))
+	for i, c := range s.Calls {
+		calls[i] = c.Func + "(" + list(c.Args, in) + ")"
+	}
+	title := "Series " + strings.Join(calls, ", ")
+	if s.Ordinality {
+		title += " with ordinality"
+	}
+	return title
 }

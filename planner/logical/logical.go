@@ -6,8 +6,9 @@
 // drop or reorder columns without renumbering, and a subquery can name a column
 // of an outer query. A node that passes a column on unchanged keeps its ID.
 //
-// No node has two parents. A CTE or plain view is bound again for each use, and
-// lowering shares the subplans that come out equal.
+// No node has two parents. What several places read is either bound again for
+// each, or is a Common tree behind Shared leaves. In a view, lowering also shares
+// the subplans that come out equal.
 package logical
 
 import (
@@ -34,22 +35,6 @@ type Node interface {
 	Columns() []Column // the caller does not change the result
 	Inputs() []*Node
 	Exprs() []**expr.Expr // none of them nil
-}
-
-// Transform replaces each node of a tree by what f returns, inputs first.
-func Transform(n Node, f func(Node) Node) Node {
-	for _, input := range n.Inputs() {
-		*input = Transform(*input, f)
-	}
-	return f(n)
-}
-
-// Walk calls f for each node of a tree, inputs first.
-func Walk(n Node, f func(Node)) {
-	for _, input := range n.Inputs() {
-		Walk(*input, f)
-	}
-	f(n)
 }
 
 // Set is a set of columns.

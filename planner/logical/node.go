@@ -12,15 +12,16 @@ import (
 // Scan reads a relation, or with Changes its changelog.
 type Scan struct {
 	Relation *catalog.Relation
+	Indexes  []*catalog.Relation
 	Output   []Column
 	Ordinals []int // of each output column, counted as in plan.Scan
 	Changes  bool
 	After    *expr.Expr // only with Changes; may be nil
 
-	// Filter and KeyPrefix are as in plan.Scan. They hold no column IDs, so they
+	// Filter and Seek are as in plan.Scan. They hold no column IDs, so they
 	// are not among the node's Exprs.
-	Filter    *expr.Expr
-	KeyPrefix []*expr.Expr
+	Filter *expr.Expr
+	Seek   *plan.Seek
 }
 
 func (n *Scan) Columns() []Column    { return n.Output }
@@ -62,6 +63,13 @@ type Project struct {
 	Input  Node
 	Output []Column
 	Values []*expr.Expr
+}
+
+// Passing returns a projection of some columns of n.
+func Passing(n Node, columns []Column) *Project {
+	p := &Project{Input: n}
+	p.Pass(columns...)
+	return p
 }
 
 // Add appends an output column.
@@ -131,18 +139,52 @@ func (n *Sort) Columns() []Column    { return n.Input.Columns() }
 func (n *Sort) Inputs() []*Node      { return []*Node{&n.Input} }
 func (n *Sort) Exprs() []**expr.Expr { return present(&n.Limit, &n.Offset) }
 
-// Series repeats each row for each value of a set-returning function, as
+// Series repeats each row for the values of set-returning functions, as
 // plan.Series does.
 type Series struct {
-	Input Node
+	Input      Node
+	Calls      []SeriesCall
+	Ordinality *Column // may be nil
+}
+
+// SeriesCall is a set-returning function, as in plan.SeriesCall.
+type SeriesCall struct {
 	Func  string
 	Args  []*expr.Expr
 	Value Column
 }
 
-func (n *Series) Columns() []Column    { return append(slices.Clip(n.Input.Columns()), n.Value) }
-func (n *Series) Inputs() []*Node      { return []*Node{&n.Input} }
-func (n *Series) Exprs() []**expr.Expr { return appendPlaces(nil, n.Args) }
+// Args returns the arguments of all calls.
+func (n *Series) Args() []*expr.Expr {
+	var args []*expr.Expr
+	for _, call := range n.Calls {
+		args = append(args, call.Args...)
+	}
+	return args
+}
+
+// Added returns the columns that follow those of the input.
+func (n *Series) Added() []Column {
+	var columns []Column
+	for _, call := range n.Calls {
+		columns = append(columns, call.Value)
+	}
+	if n.Ordinality != nil {
+		columns = append(columns, *n.Ordinality)
+	}
+	return columns
+}
+
+func (n *Series) Columns() []Column { return slices.Concat(n.Input.Columns(), n.Added()) }
+func (n *Series) Inputs() []*Node   { return []*Node{&n.Input} }
+
+func (n *Series) Exprs() []**expr.Expr {
+	var places []**expr.Expr
+	for _, call := range n.Calls {
+		places = appendPlaces(places, call.Args)
+	}
+	return places
+}
 
 func present(places ...**expr.Expr) []**expr.Expr {
 	return slices.DeleteFunc(places, func(place **expr.Expr) bool { return *place == nil })

@@ -5,14 +5,13 @@ import (
 
 	"freshet/planner/logical"
 	"freshet/planner/plan"
+	"freshet/sql/expr"
 )
-
-// maxKeys bounds the keys that are tracked for one operator.
-const maxKeys = 16
 
 // derive fills in the properties of o from those of its inputs: whether it is
 // append-only, its keys, its watermarks, where its rows are, and its state.
 func (l *lowering) derive(o *operator, inputs []*operator) {
+	o.finite = o.Scan == nil && !slices.ContainsFunc(inputs, func(in *operator) bool { return !in.finite })
 	switch {
 	case o.Scan != nil: // it has its relation's
 		if o.Keyed {
@@ -24,10 +23,13 @@ func (l *lowering) derive(o *operator, inputs []*operator) {
 		o.inherit(inputs[0])
 	case o.Exchange != nil:
 		o.inherit(inputs[0])
-		o.placed, o.placement = true, o.Exchange.Key
+		o.placed, o.shifted, o.placement = true, false, o.Exchange.Key
 	case o.Series != nil:
 		o.inherit(inputs[0])
 		o.keys = nil
+		if o.Series.Ordinality && inputs[0].Keyed {
+			o.keys = [][]int{append(slices.Clip(inputs[0].Key), len(o.Columns)-1)}
+		}
 	case o.Windows != nil:
 		o.inherit(inputs[0])
 		o.deriveWindow(&o.Windows.Window, inputs[0], o.Windows.TimeColumn, len(inputs[0].Columns))
@@ -39,17 +41,43 @@ func (l *lowering) derive(o *operator, inputs []*operator) {
 		o.deriveCombine(inputs[0])
 	case o.Aggregate != nil:
 		o.deriveAggregate(inputs[0])
+	case o.Distinct != nil:
+		o.deriveDistinct(inputs[0])
+	case o.Join != nil:
+		o.deriveJoin(inputs[0], inputs[1])
+	case o.TopN != nil:
+		o.deriveTopN(inputs[0])
+	case o.Over != nil:
+		o.deriveOver(inputs[0])
 	}
 	o.AppendOnly = o.AppendOnly || !l.Streaming
 	if o.Keyed = len(o.keys) > 0; o.Keyed {
-		o.keys = o.keys[:min(len(o.keys), maxKeys)]
+		o.keys = o.keys[:min(len(o.keys), logical.MaxKeys)]
 		o.Key = o.keys[0]
 	}
+	o.finite = o.finite || o.uniqueOn(nil)
+}
+
+// keep gives o a state table.
+func (o *operator) keep(name string, retention plan.Retention) {
+	o.State = append(o.State, plan.State{Name: name, Retention: retention, Signature: o.signature})
+}
+
+// retention says what frees state that holds the rows of o.
+func (o *operator) retention() plan.Retention {
+	switch {
+	case o.finite:
+		return plan.ByLimit
+	case o.AppendOnly:
+		return plan.Unbounded
+	}
+	return plan.ByInput
 }
 
 // inherit gives o the properties of an input whose columns lead its own.
 func (o *operator) inherit(in *operator) {
 	o.AppendOnly, o.keys, o.placed, o.placement = in.AppendOnly, in.keys, in.placed, in.placement
+	o.shifted = in.shifted
 	for _, mark := range in.Marks {
 		o.follow(mark.Column, in, mark.Column, 0)
 	}
@@ -101,13 +129,10 @@ func (o *operator) deriveProject(in *operator, fixedDays bool) {
 		}
 		return -1
 	}
-	for _, key := range in.keys {
-		if key, ok := translate(key, find); ok {
-			o.keys = append(o.keys, key)
-		}
-	}
+	o.keys = translateKeys(in.keys, find)
 	if in.placed {
 		o.placement, o.placed = translate(in.placement, find)
+		o.shifted = in.shifted || slices.ContainsFunc(o.placement, func(i int) bool { return o.Project.Exprs[i].Op == expr.OpCall })
 	}
 }
 
@@ -137,4 +162,15 @@ func translate(columns []int, find func(int) int) ([]int, bool) {
 		found = append(found, i)
 	}
 	return found, true
+}
+
+// translateKeys returns the keys that translate.
+func translateKeys(keys [][]int, find func(int) int) [][]int {
+	var found [][]int
+	for _, key := range keys {
+		if key, ok := translate(key, find); ok {
+			found = append(found, key)
+		}
+	}
+	return found
 }

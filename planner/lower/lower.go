@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"freshet/planner/logical"
 	"freshet/planner/plan"
@@ -60,8 +59,11 @@ type operator struct {
 	keys [][]int // all known keys; the node has the first
 
 	// If placed, rows that agree on the columns of placement are on one worker.
-	placed    bool
-	placement []int
+	// Unless shifted, it is the worker that an Exchange on them would choose.
+	placed, shifted bool
+	placement       []int
+
+	finite bool // its output has a bounded number of rows, whatever the data
 }
 
 // stream is an operator, and where logical columns are in its output. Renaming
@@ -163,7 +165,15 @@ func (l *lowering) lower(n logical.Node) stream {
 	case *logical.Sort:
 		s = l.sort(n)
 	case *logical.Series:
-		s = l.series(n)
+		s = l.series(l.lower(n.Input), n)
+	case *logical.Join:
+		s = l.join(n)
+	case *logical.TopN:
+		s = l.topN(n)
+	case *logical.Over:
+		s = l.over(n)
+	case *logical.Shared:
+		s = l.shared(n)
 	default:
 		panic(fmt.Sprintf("lower: unknown node %T", n))
 	}
@@ -177,7 +187,7 @@ func (l *lowering) placeRoot(root *operator) *operator {
 	if !root.Keyed {
 		key = firstColumns(len(root.Columns))
 	}
-	together := root.placed && !slices.ContainsFunc(root.placement, func(c int) bool { return !slices.Contains(key, c) })
+	together := root.placed && subset(root.placement, key)
 	if root.AppendOnly || together {
 		return root
 	}

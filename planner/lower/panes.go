@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"freshet/planner/logical"
-	"freshet/planner/plan"
 	"freshet/sql/expr"
 )
 
@@ -42,7 +41,7 @@ func (l *lowering) overPanes(n *logical.Aggregate) (stream, bool) {
 		case *logical.Project:
 			in = l.project(in, step.Output, step.Values)
 		case *logical.Series:
-			in = l.extend(in, &plan.Node{Series: &plan.Series{Func: step.Func, Args: in.exprs(step.Args)}}, step.Value)
+			in = l.series(in, step)
 		}
 	}
 	group := slices.DeleteFunc(slices.Clone(n.Group), chain.isBound)
@@ -75,7 +74,7 @@ func findPaneChain(n logical.Node) *paneChain {
 		}
 	case *logical.Series: // as grouping sets have
 		chain := findPaneChain(n.Input)
-		if chain != nil && !slices.ContainsFunc(n.Args, func(arg *expr.Expr) bool { return chain.boundsRead(arg) > 0 }) {
+		if chain != nil && !slices.ContainsFunc(n.Args(), func(arg *expr.Expr) bool { return chain.boundsRead(arg) > 0 }) {
 			chain.steps = append(chain.steps, n)
 			return chain
 		}

@@ -25,7 +25,7 @@ func scannedColumns(root logical.Node) map[catalog.ID][]int {
 
 func (l *lowering) scan(n *logical.Scan) stream {
 	r := n.Relation
-	scan := &plan.Scan{Relation: r.ID, Columns: n.Ordinals, Filter: n.Filter, KeyPrefix: n.KeyPrefix}
+	scan := &plan.Scan{Relation: r.ID, Columns: n.Ordinals, Filter: n.Filter, Seek: n.Seek}
 	node := &plan.Node{Scan: scan, Columns: planColumns(n.Output), AppendOnly: r.AppendOnly}
 	if l.Streaming {
 		scan.Columns, node.Columns = l.scanned[r.ID], node.Columns[:0]

@@ -56,9 +56,12 @@ func (l *lowering) windows(n *logical.Windows) stream {
 	return l.extend(in, &plan.Node{Windows: &plan.Windows{Window: window}}, n.Start, n.End)
 }
 
-func (l *lowering) series(n *logical.Series) stream {
-	in := l.lower(n.Input)
-	return l.extend(in, &plan.Node{Series: &plan.Series{Func: n.Func, Args: in.exprs(n.Args)}}, n.Value)
+func (l *lowering) series(in stream, n *logical.Series) stream {
+	series := &plan.Series{Ordinality: n.Ordinality != nil}
+	for _, call := range n.Calls {
+		series.Calls = append(series.Calls, plan.SeriesCall{Func: call.Func, Args: in.exprs(call.Args)})
+	}
+	return l.extend(in, &plan.Node{Series: series}, n.Added()...)
 }
 
 func (l *lowering) union(n *logical.Union) stream {
@@ -71,4 +74,21 @@ func (l *lowering) union(n *logical.Union) stream {
 
 func (l *lowering) exchange(in *operator, key []int) *operator {
 	return l.add(&plan.Node{Columns: in.Columns, Exchange: &plan.Exchange{Key: key}}, in)
+}
+
+// partition brings each row to the worker that owns its key, unless it is there.
+func (l *lowering) partition(in *operator, key []int) *operator {
+	if !l.Streaming || in.placed && !in.shifted && slices.Equal(in.placement, key) {
+		return in
+	}
+	return l.exchange(in, key)
+}
+
+func (l *lowering) shared(n *logical.Shared) stream {
+	in := l.lower(n.Common.Root)
+	out := stream{in.operator, make(map[logical.ID]int, len(n.Output))}
+	for i, c := range n.Output {
+		out.at[c.ID] = in.index(n.Sources[i].ID)
+	}
+	return out
 }

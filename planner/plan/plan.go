@@ -55,6 +55,7 @@ type Node struct {
 	Windows   *Windows   `json:",omitzero"`
 	Combine   *Combine   `json:",omitzero"`
 	Aggregate *Aggregate `json:",omitzero"`
+	Distinct  *Distinct  `json:",omitzero"`
 	Sort      *Sort      `json:",omitzero"`
 	Series    *Series    `json:",omitzero"`
 	Join      *Join      `json:",omitzero"`
@@ -128,14 +129,28 @@ type Scan struct {
 	// scan's, and runs before rows are journaled.
 	Filter *expr.Expr `json:",omitzero"`
 
-	// KeyPrefix is only set in a one-off query. It holds values, free of column
-	// references and of the key columns' own kinds, for the leading columns of
-	// the relation's key. The scan may skip other rows; a Filter still follows.
-	KeyPrefix []*expr.Expr `json:",omitzero"`
+	// Seek is only set in a one-off query. A Filter still follows.
+	Seek *Seek `json:",omitzero"`
 
 	// Changes is only set in a one-off query. It reads the changelog, and Columns
 	// then counts over epoch, diff (both bigint) and the relation's columns.
 	Changes *Changes `json:",omitzero"`
+}
+
+// Seek lets a scan skip rows, by the relation's key or by an index. Its values
+// are free of column references, and have keys like those of their columns.
+type Seek struct {
+	Index catalog.ID `json:",omitzero"` // zero for the relation's key
+
+	// Equal has, for each leading column, the values that it may have.
+	Equal []Choice `json:",omitzero"`
+	// Low and High bound the next column, inclusively. Either may be nil.
+	Low, High *expr.Expr `json:",omitzero"`
+}
+
+// Choice is a set of values: those of Values, and the elements of Arrays.
+type Choice struct {
+	Values, Arrays []*expr.Expr `json:",omitzero"`
 }
 
 // Changes is the table function changes(relation [, after]).
@@ -184,12 +199,20 @@ type SortKey struct {
 	vec.Order
 }
 
-// Series follows each input row with one more column, and repeats the row for
-// each value of a set-returning function.
+// Series follows each input row with one column for each call, and repeats the
+// row for as long as a call has a value. Those that have run out are NULL.
 type Series struct {
+	Calls []SeriesCall
+
+	// Ordinality adds a bigint that counts the copies of each row from 1.
+	Ordinality bool `json:",omitzero"`
+}
+
+// SeriesCall is a set-returning function.
+type SeriesCall struct {
 	// Func is generate_series over (start, stop, step), where start and stop have
 	// the new column's type and step has that type or is an interval, or unnest
-	// over (array).
+	// over (array), whose elements have the kind of the new column.
 	Func string
 	Args []*expr.Expr
 }

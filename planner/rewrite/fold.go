@@ -3,19 +3,20 @@ package rewrite
 import (
 	"freshet/planner/logical"
 	"freshet/sql/expr"
-	"freshet/sql/fn"
 )
 
-// foldConstants computes the constant parts of all expressions.
-func foldConstants(root logical.Node, env *fn.Env) (err error) {
-	logical.Walk(root, func(n logical.Node) {
-		for _, e := range n.Exprs() {
-			if err == nil && len((*e).Args) > 0 {
-				*e, err = expr.Fold(*e, env)
-			}
+// foldConstants computes the constant parts of the expressions of n.
+func (r *rewriter) foldConstants(n logical.Node) {
+	for _, e := range n.Exprs() {
+		if r.err != nil || len((*e).Args) == 0 {
+			continue
 		}
-	})
-	return err
+		if folded, err := expr.Fold(*e, r.env); err != nil {
+			r.fail(err)
+		} else {
+			*e = folded
+		}
+	}
 }
 
 // dropTrueFilter removes a filter that keeps every row. One that keeps none

@@ -5,7 +5,6 @@ import (
 
 	"freshet/planner/logical"
 	"freshet/sql/expr"
-	"freshet/sql/fn"
 )
 
 // maxInlinedNodes bounds what a condition may grow by when it moves below a
@@ -14,8 +13,11 @@ const maxInlinedNodes = 32
 
 // pushFilter moves a filter as far toward the scans as it can go.
 func pushFilter(n logical.Node) logical.Node {
-	if f, ok := n.(*logical.Filter); ok {
-		return push(f.Input, f.Condition)
+	switch n := n.(type) {
+	case *logical.Filter:
+		return push(n.Input, n.Condition)
+	case *logical.Join:
+		return pushIntoJoin(n, nil)
 	}
 	return n
 }
@@ -39,15 +41,31 @@ func push(n logical.Node, condition *expr.Expr) logical.Node {
 		return split(n, condition, moreRows, over(n.Input.Columns()))
 	case *logical.Series:
 		return split(n, condition, moreRows, over(n.Input.Columns()))
+	case *logical.Join:
+		return pushIntoJoin(n, conjuncts(condition))
 	case *logical.Aggregate:
-		// Values that are equal but not identical, such as 1.0 and 1.00, share a
-		// group, and a condition could tell them apart.
-		keys := slices.DeleteFunc(slices.Clone(n.Group), func(c logical.Column) bool { return !c.Type.Canonical() })
-		if len(keys) > 0 {
-			return split(n, condition, moreRows, over(keys))
+		return pushIntoGroups(n, n.Group, condition)
+	case *logical.TopN:
+		return pushIntoGroups(n, n.Partition, condition)
+	case *logical.Over:
+		return pushIntoGroups(n, n.Partition, condition)
+	case *logical.Sort:
+		if n.Limit == nil && n.Offset == nil {
+			return split(n, condition, sameRows, func(term *expr.Expr) *expr.Expr { return term })
 		}
 	}
 	return filtered(n, condition)
+}
+
+// pushIntoGroups moves below n the terms that keep or drop whole groups.
+func pushIntoGroups(n logical.Node, keys []logical.Column, condition *expr.Expr) logical.Node {
+	// Values that are equal but not identical, such as 1.0 and 1.00, share a
+	// group, and a condition could tell them apart.
+	keys = slices.DeleteFunc(slices.Clone(keys), func(c logical.Column) bool { return !c.Type.Canonical() })
+	if len(keys) == 0 {
+		return filtered(n, condition)
+	}
+	return split(n, condition, moreRows, over(keys))
 }
 
 // exposure says which rows a condition meets below a node.
@@ -62,10 +80,10 @@ const (
 // term over that input, or nil if there is none. A term that can fail may be
 // guarded by any other, so it moves only with all of them.
 func split(n logical.Node, condition *expr.Expr, meets exposure, restate func(*expr.Expr) *expr.Expr) logical.Node {
-	terms := expr.Conjuncts(condition)
+	terms := conjuncts(condition)
 	restated := make([]*expr.Expr, len(terms))
 	for i, term := range terms {
-		if e := restate(term); e != nil && expr.Volatility(e) != fn.Volatile {
+		if e := restate(term); e != nil && !volatile(e) {
 			restated[i] = e
 		}
 	}
@@ -98,11 +116,11 @@ func over(columns []logical.Column) func(*expr.Expr) *expr.Expr {
 // pushIntoFilter joins two filters. AND does not guard a term against another
 // that is NULL, so the upper one's terms that can fail stay in a filter of their own.
 func pushIntoFilter(lower *logical.Filter, condition *expr.Expr) logical.Node {
-	joined, above := []*expr.Expr{lower.Condition}, []*expr.Expr(nil)
-	for _, term := range expr.Conjuncts(condition) {
-		if expr.CanFail(term) || expr.Volatility(term) == fn.Volatile {
+	joined, above, present := []*expr.Expr{lower.Condition}, []*expr.Expr(nil), expr.Conjuncts(lower.Condition)
+	for _, term := range conjuncts(condition) {
+		if expr.CanFail(term) || volatile(term) {
 			above = append(above, term)
-		} else {
+		} else if !has(present, term) {
 			joined = append(joined, term)
 		}
 	}

@@ -187,7 +187,7 @@ func (s *search) compile(pattern, flags []byte) {
 		flags = nil
 	}
 	s.global = slices.Contains(flags, 'g')
-	if s.global && !s.replaces() {
+	if s.global && !s.replaces() && s.name != regexpMatches {
 		s.err = errorf(sql.InvalidParameterValue, `%s() does not support the "global" option`, s.name)
 	} else {
 		s.re, s.err = regex.Compile(string(pattern), string(bytes.ReplaceAll(flags, []byte("g"), nil)))
@@ -215,6 +215,10 @@ func (s *search) groups(dst []byte) ([]byte, error) {
 	if m == nil {
 		return nil, errNull
 	}
+	return s.appendGroups(dst, m), nil
+}
+
+func (s *search) appendGroups(dst []byte, m regex.Match) []byte {
 	for n, limit := min(1, s.re.Groups()), len(dst)+vec.MaxValueBytes; n <= s.re.Groups() && len(dst) <= limit; n++ {
 		if text, ok := m.Group(s.text, n); ok {
 			dst = appendTextElement(dst, text)
@@ -222,7 +226,7 @@ func (s *search) groups(dst []byte) ([]byte, error) {
 			dst = append(dst, 0)
 		}
 	}
-	return dst, nil
+	return dst
 }
 
 // split ignores an empty match at either end or right after another match.
