@@ -8,7 +8,6 @@ import (
 
 	"freshet/planner/plan"
 	"freshet/sql/expr"
-	"freshet/sql/fn"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
@@ -34,18 +33,10 @@ func evalOver(spec plan.Over, in *vec.Batch) multiset {
 	return want
 }
 
-func constantOf(e *expr.Expr) *vec.Vector {
-	v := vec.New(e.Type)
-	if err := evaluate(v, e, &fn.Env{}); err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func (m overModel) result(call plan.WindowCall, at int) *vec.Vector {
 	out, n, step := vec.New(call.Result), len(m.rows), 1
 	if call.Step != nil {
-		step = int(constantOf(call.Step).Ints[0])
+		step = int(literalValue(call.Step).Ints[0])
 	}
 	nth := func(rows []int, k int) {
 		switch {
@@ -120,7 +111,7 @@ func (m overModel) side(unit plan.FrameUnit, bound plan.FrameBound, at, other in
 	if bound.Offset == nil {
 		return cmp.Compare(apart, 0)
 	}
-	offset := constantOf(bound.Offset)
+	offset := literalValue(bound.Offset)
 	if unit != plan.Range {
 		return cmp.Compare(apart, sign*offset.Ints[0])
 	}
@@ -176,4 +167,10 @@ func compareMoved(v *vec.Vector, j, i int, offset *vec.Vector, sign int64) int {
 	default:
 		return cmp.Compare(micros(j), must(types.AddSpan(micros(i), by)))
 	}
+}
+
+func literalValue(e *expr.Expr) *vec.Vector {
+	v := vec.New(e.Type)
+	v.DecodeValue(e.Value)
+	return v
 }

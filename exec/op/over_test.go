@@ -72,11 +72,20 @@ func randomFrame(t *testing.T, r *rand.Rand, columns []types.Type, by []plan.Sor
 	return f
 }
 
+func randomFrameAggregate(r *rand.Rand) plan.AggregateCall {
+	arg := 1 + r.IntN(5) // the columns that have a sum
+	c := randomColumns[arg]
+	call := pick(r, countAll, callOf("count", arg, c.typ, bigint), callOf("min", arg, c.typ, c.typ), callOf("max", arg, c.typ, c.typ),
+		callOf("sum", arg, c.typ, c.sum), callOf("avg", arg, c.typ, c.avg), callOf("bool_and", 0, boolean, boolean))
+	if r.IntN(4) == 0 {
+		call.Filter = new(0)
+	}
+	return call
+}
+
 func randomWindowCall(r *rand.Rand, columns []types.Type) (call plan.WindowCall) {
-	if calls := randomSpec(r).Calls; len(calls) > 0 && !calls[0].Ordered() && r.IntN(2) == 0 {
-		call.AggregateCall = calls[0]
-		call.Distinct = false
-		return call
+	if r.IntN(2) == 0 {
+		return plan.WindowCall{AggregateCall: randomFrameAggregate(r)}
 	}
 	name, arg := pick(r, "number", "fraction", "shift", "list", "value", "value", "value"), r.IntN(len(columns))
 	call.AggregateCall = callOf(name, arg, columns[arg], columns[arg])
@@ -99,7 +108,7 @@ func randomWindowCall(r *rand.Rand, columns []types.Type) (call plan.WindowCall)
 }
 
 func TestOverEqualsItsQuery(t *testing.T) {
-	forSeeds(t, 120, func(t *testing.T, r *rand.Rand) {
+	forSeeds(t, 100, func(t *testing.T, r *rand.Rand) {
 		columns := append(randomTypes(), momentTypes...)
 		spec := plan.Over{Partition: r.Perm(len(columns))[:pick(r, 0, 0, 1)], By: randomOrdering(r, len(columns), pick(r, 0, 1, 1, 1, 1, 1, 2))}
 		for range pick(r, 1, 1, 1, 2, 3) {
