@@ -27,6 +27,8 @@ type shortlist struct {
 	rows    []draftRow
 	data    []byte // the keys of drafts and the names of rows
 
+	keys          [][]byte // of the batch at hand
+	keyData       []byte
 	name, value   []byte
 	before, after [][]byte
 }
@@ -51,9 +53,15 @@ const (
 )
 
 func (s *shortlist) Push(_ int, in *vec.Batch, _ Emitter) error {
+	s.keyData, s.keys = s.keyData[:0], s.keys[:0]
+	for i := range in.Len() {
+		start := len(s.keyData)
+		s.keyData = s.codec.AppendKey(s.keyData, in.Cols, i)
+		s.keys = append(s.keys, s.keyData[start:])
+	}
+	s.table.Warm(s.keys)
 	for i, weight := range in.Weights {
-		s.key = s.codec.AppendKey(s.key[:0], in.Cols, i)
-		entry, err := s.table.Find(s.key)
+		entry, err := s.table.Find(s.keys[i])
 		if err != nil {
 			return err
 		}
@@ -63,7 +71,7 @@ func (s *shortlist) Push(_ int, in *vec.Batch, _ Emitter) error {
 			continue
 		}
 		if d == nil {
-			d = s.open(entry)
+			d = s.open(entry, s.keys[i])
 		}
 		s.name = s.codec.FinishName(s.name, in.Cols, i)
 		for range min(weight, s.upper.n) {
@@ -99,13 +107,13 @@ func (s *shortlist) nameOf(row int32) []byte {
 	return s.data[r.start:][:r.size]
 }
 
-// open starts the draft of the partition s.key from its stored top.
-func (s *shortlist) open(entry state.Entry) *draft {
+// open starts the draft of a partition from its stored top.
+func (s *shortlist) open(entry state.Entry, key []byte) *draft {
 	if more := int(entry) + 1 - len(s.draftOf); more > 0 {
 		s.draftOf = sorted.Reserve(s.draftOf, more)[:entry+1]
 	}
 	s.draftOf[entry] = uint32(len(s.drafts))
-	d := draft{key: s.keep(s.key), keyBytes: uint32(len(s.key)), entry: entry, worst: noDraftRow}
+	d := draft{key: s.keep(key), keyBytes: uint32(len(key)), entry: entry, worst: noDraftRow}
 	for _, name := range s.stored(entry) {
 		d.worst = s.add(name, d.worst)
 		d.size++
