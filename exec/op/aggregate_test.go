@@ -28,6 +28,7 @@ var randomColumns = []struct {
 	{numeric, numeric, numeric, "1,1.0,1.00,-2.5,-2.50,0,12345678901234567890123.4,0.001,7,NaN,Infinity,-Infinity"},
 	{interval, interval, interval, "1 day,24 hours,1 mon,30 days,-5 seconds,0"},
 	{typ: text, values: ",a,ab,b"},
+	{double, double, double, "0,0.1,-0.3,7,1e9,1000000000.1,1e-9,1e150,-1e-200,1e-320"}, // whose squares are finite
 }
 
 func randomTypes() (columns []types.Type) {
@@ -75,6 +76,17 @@ func randomSpec(r *rand.Rand) *plan.Aggregate {
 			call.Filter = new(0)
 		}
 		spec.Calls = append(spec.Calls, call)
+	}
+	return spec
+}
+
+// randomRichSpec is randomSpec with calls of all functions.
+func randomRichSpec(r *rand.Rand, retracts bool) *plan.Aggregate {
+	spec := randomSpec(r)
+	spec.Retracts = retracts
+	for i, plain := range spec.Calls {
+		spec.Calls[i] = pick(r, plain, plain, randomOrderedCall(r), randomMergeableCall(r, retracts))
+		spec.Calls[i].Filter = plain.Filter
 	}
 	return spec
 }
@@ -143,8 +155,7 @@ func forSeeds(t *testing.T, n uint64, test func(*testing.T, *rand.Rand)) {
 
 func TestAggregateEqualsItsQuery(t *testing.T) {
 	forSeeds(t, 300, func(t *testing.T, r *rand.Rand) {
-		spec := randomSpec(r)
-		spec.Retracts = r.IntN(3) > 0
+		spec := randomRichSpec(r, r.IntN(3) > 0)
 		tr := newTrial(t, r, spec)
 		for range 8 {
 			epoch := vec.NewBatch(randomTypes())
@@ -173,7 +184,7 @@ func TestAggregateEqualsItsQuery(t *testing.T) {
 
 func TestWindowAggregateEqualsItsQuery(t *testing.T) {
 	forSeeds(t, 200, func(t *testing.T, r *rand.Rand) {
-		spec := randomSpec(r)
+		spec := randomRichSpec(r, false)
 		spec.OnClose = r.IntN(3) > 0
 		spec.Window = &plan.Window{
 			TimeColumn: len(randomColumns), SizeMicros: 1 + r.Int64N(12), SlideMicros: pick[int64](r, 1, 2, 3, 4, 6, 15), OffsetMicros: r.Int64N(21) - 10,
@@ -239,6 +250,20 @@ func TestSumEdges(t *testing.T) {
 	}
 }
 
+func TestListBeyondTheLimitFailsUntilItShrinks(t *testing.T) {
+	list := plan.AggregateCall{Func: "string_agg", Args: []int{0, 0}, ArgTypes: []types.Type{text, text}, Result: text}
+	p := newPipeline(t, []types.Type{text}, &plan.Aggregate{Combine: plan.Combine{Calls: []plan.AggregateCall{list}, Retracts: true}})
+	contents, _ := p.collect()
+	p.start(1)
+	rows := batchOf(t, p.input.Types(), strings.Repeat("x", 1000), "a")
+	rows.Weights[0] = 1 << 40
+	p.run(types.NoWatermark, rows)
+	expectContents(t, contents, "NULL fails 54000")
+	rows.Weights[0] = -1 << 40
+	p.run(types.NoWatermark, rows)
+	expectContents(t, contents, "aaa")
+}
+
 func TestFailedResultIsReportedUntilItChanges(t *testing.T) {
 	p := newPipeline(t, []types.Type{text, integer}, &plan.Aggregate{Combine: plan.Combine{
 		Group: []int{0}, Calls: []plan.AggregateCall{callOf("sum", 1, integer, bigint)}, Retracts: true,
@@ -297,7 +322,7 @@ func TestCombineFlushesAndBypasses(t *testing.T) {
 
 func TestGroupersAgreeWithThePlainOne(t *testing.T) {
 	forSeeds(t, 60, func(t *testing.T, r *rand.Rand) {
-		windowed, columns := r.IntN(2) == 0, pick(r, nil, []types.Type{bigint}, []types.Type{text})
+		windowed, columns := r.IntN(2) == 0, pick(r, nil, []types.Type{bigint}, []types.Type{text}, []types.Type{bigint, text}, []types.Type{text, bigint, bigint})
 		fast, plain := newGrouper(columns, windowed), &keyGrouper{}
 		for range 6 {
 			in, n := vec.NewBatch(columns), r.IntN(2000)

@@ -2,7 +2,6 @@ package op
 
 import (
 	"bytes"
-	"cmp"
 	"math"
 	"math/big"
 	"slices"
@@ -70,28 +69,30 @@ func bySpelling(cols ...*vec.Vector) func(i, j int) int {
 
 func evalCall(call plan.AggregateCall, in *vec.Batch, rows []int) *vec.Vector {
 	out := vec.New(call.Result)
-	rows = slices.DeleteFunc(slices.Clone(rows), func(i int) bool {
-		filtered := call.Filter != nil && valueText(in.Cols[*call.Filter], i) != "t"
-		return filtered || len(call.Args) > 0 && in.Cols[call.Args[0]].IsNull(i)
-	})
+	rows = countedRows(call, in, rows)
 	var arg *vec.Vector
 	if len(call.Args) > 0 {
 		arg = in.Cols[call.Args[0]]
-		byValue := func(i, j int) int { return bytes.Compare(arg.AppendKey(nil, i), arg.AppendKey(nil, j)) }
-		slices.SortFunc(rows, func(i, j int) int { return cmp.Or(byValue(i, j), bySpelling(arg)(i, j)) })
-		if call.Distinct && call.Func != "min" && call.Func != "max" {
-			rows = slices.CompactFunc(rows, func(i, j int) bool { return byValue(i, j) == 0 })
-		}
 	}
-	switch {
-	case call.Func == "count":
+	switch name := call.Func; {
+	case name == "count" || name == "approx_count_distinct":
 		out.Ints = append(out.Ints, int64(len(rows)))
 	case len(rows) == 0:
 		out.AppendNull()
-	case call.Func == "min" || call.Func == "bool_and":
+	case name == "min" || name == "bool_and" || name == "first_value":
 		out.AppendFrom(arg, rows[0])
-	case call.Func == "max" || call.Func == "bool_or":
+	case name == "max" || name == "bool_or" || name == "last_value":
 		out.AppendFrom(arg, rows[len(rows)-1])
+	case name == "mode":
+		evalMode(out, arg, rows)
+	case call.Fraction != nil:
+		evalPercentiles(out, arg, rows, call)
+	case call.Ordered():
+		evalList(out, arg, rows)
+	case strings.HasPrefix(name, "bit_"):
+		evalBits(out, arg, rows, name)
+	case name != "sum" && name != "avg":
+		evalVariance(out, arg, rows, name)
 	default:
 		evalSum(out, arg, rows, call.Func == "avg")
 	}

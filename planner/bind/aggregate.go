@@ -83,9 +83,6 @@ func (a *boundAggregate) guarded(e *expr.Expr) *expr.Expr {
 
 // bindAggregate binds all of a call but its OVER clause.
 func (c clause) bindAggregate(e *ast.Call, a aggregate) (*boundAggregate, error) {
-	if err := a.checkForm(e); err != nil {
-		return nil, err
-	}
 	bound := &boundAggregate{operator: a.operator, distinct: e.Distinct}
 	if err := c.aggregateArguments(e, a, bound); err != nil {
 		return nil, err
@@ -107,12 +104,14 @@ func (c clause) bindAggregate(e *ast.Call, a aggregate) (*boundAggregate, error)
 	return bound, nil
 }
 
-func (a aggregate) checkForm(e *ast.Call) error {
+func (a aggregate) checkForm(e *ast.Call, args []*expr.Expr) error {
 	switch {
 	case e.WithinGroup && !a.withinGroup:
 		return sql.Errorf(sql.WrongObjectType, e.Pos, "%s is not an ordered-set aggregate, so it cannot have WITHIN GROUP", e.Name)
 	case !e.WithinGroup && a.withinGroup:
 		return sql.Errorf(sql.WrongObjectType, e.Pos, "WITHIN GROUP is required for ordered-set aggregate %s", e.Name)
+	case e.WithinGroup && len(e.OrderBy) != 1:
+		return undefinedFunction(e, args)
 	case e.Over != nil && a.withinGroup:
 		return sql.Errorf(sql.FeatureNotSupported, e.Pos, "OVER is not supported for ordered-set aggregate %s", e.Name).
 			WithHint("Compute it with GROUP BY, and join the result to the rows.")
@@ -137,6 +136,9 @@ func (c clause) aggregateArguments(e *ast.Call, a aggregate, bound *boundAggrega
 	chosen, err := fn.ResolveAmong(e.Name, a.overloads, typesOf(args))
 	if err != nil {
 		return at(err, e.Pos)
+	}
+	if err := a.checkForm(e, args); err != nil {
+		return err
 	}
 	if bound.result, err = aggregateResult(e, chosen, args); err != nil {
 		return err

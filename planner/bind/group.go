@@ -156,7 +156,8 @@ func (g *grouping) call(call logical.AggregateCall) logical.Column {
 
 // lift restates e over the group keys.
 func (g *grouping) lift(e *expr.Expr) (*expr.Expr, error) {
-	if len(e.Args) == 0 && e.Op != expr.OpColumn {
+	// Of equal constants, only the entry that GROUP BY names is a key.
+	if len(e.Args) == 0 && e.Op != expr.OpColumn && !slices.Contains(g.values, e) {
 		return e, nil
 	}
 	if i := indexOf(g.values, e); i >= 0 {
