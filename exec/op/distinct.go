@@ -27,7 +27,8 @@ type distinct struct {
 	picked []uint32
 
 	changes, before, after []int64
-	key, state             []byte
+	keys                   rowKeys
+	state                  []byte
 }
 
 func newDistinct(c Config) (Operator, error) {
@@ -50,8 +51,12 @@ func newDistinct(c Config) (Operator, error) {
 }
 
 func (d *distinct) Push(_ int, in *vec.Batch, out Emitter) (err error) {
-	key, partials, table := in.Cols[:d.spec.Keys], in.Cols[len(in.Cols)-1], d.table
-	for i := range in.Len() {
+	partials, table := in.Cols[len(in.Cols)-1], d.table
+	keys := d.keys.of(in.Cols[:d.spec.Keys], in.Len())
+	if table != nil {
+		table.Warm(keys)
+	}
+	for i, key := range keys {
 		agg.Counts(d.changes, partials.Bytes(i))
 		if !slices.ContainsFunc(d.changes, nonZero) {
 			continue
@@ -61,8 +66,7 @@ func (d *distinct) Push(_ int, in *vec.Batch, out Emitter) (err error) {
 				return err
 			}
 		}
-		d.key = vec.AppendKey(d.key[:0], key, i)
-		if err := d.count(table, i); err != nil {
+		if err := d.count(table, key, i); err != nil {
 			return err
 		}
 		if len(d.picked) >= vec.BatchRows-1 {
@@ -76,9 +80,9 @@ func (d *distinct) Push(_ int, in *vec.Batch, out Emitter) (err error) {
 
 func nonZero(n int64) bool { return n != 0 }
 
-// count adds d.changes to the counts under d.key, on behalf of a row of the input.
-func (d *distinct) count(table *state.Keyed, row int) error {
-	entry, err := table.Find(d.key)
+// count adds d.changes to the counts under a key, on behalf of a row of the input.
+func (d *distinct) count(table *state.Keyed, key []byte, row int) error {
+	entry, err := table.Find(key)
 	if err != nil {
 		return err
 	}
@@ -143,4 +147,22 @@ func (d *distinct) EndEpoch(Emitter) error {
 		return d.windows.DropBefore(firstOpen)
 	}
 	return nil
+}
+
+// rowKeys encodes the keys of a batch.
+type rowKeys struct {
+	data []byte
+	keys [][]byte
+}
+
+// of returns the key of each row of cols, valid until the next call.
+func (k *rowKeys) of(cols []*vec.Vector, rows int) [][]byte {
+	data, keys := k.data[:0], k.keys[:0]
+	for i := range rows {
+		start := len(data)
+		data = vec.AppendKey(data, cols, i)
+		keys = append(keys, data[start:]) // if data moves, the old array still holds it
+	}
+	k.data, k.keys = data, keys
+	return keys
 }

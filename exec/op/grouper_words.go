@@ -21,11 +21,17 @@ type wordGrouper struct {
 
 	rows   []int64 // those of each row of the batch
 	hashes []uint64
+
+	guesses []uint32
+	warmed  int64 // what warm read, kept so that the compiler keeps the reads
 }
 
 func (g *wordGrouper) assign(cols []*vec.Vector, panes []int64, slots, first []uint32) []uint32 {
 	g.layOut(cols, panes, len(slots))
 	g.reserve(g.count + len(slots))
+	if g.count > cachedGroups {
+		g.warm()
+	}
 	table, width, mask := g.table, g.width, uint32(len(g.table)-1)
 	for i, hash := range g.hashes {
 		row, tag := g.rows[i*width:][:width], uint32(hash>>32)
@@ -44,6 +50,24 @@ func (g *wordGrouper) assign(cols []*vec.Vector, panes []int64, slots, first []u
 		}
 	}
 	return first
+}
+
+// cachedGroups is how many groups stay in the core's own cache.
+const cachedGroups = 1 << 11
+
+// warm reads what assign is about to. Its loops do not branch on what they read,
+// so their cache misses overlap.
+func (g *wordGrouper) warm() {
+	g.guesses = slices.Grow(g.guesses[:0], len(g.hashes))[:len(g.hashes)]
+	for i, hash := range g.hashes {
+		g.guesses[i] = uint32(g.table[uint32(hash>>32)&uint32(len(g.table)-1)])
+	}
+	var sum int64
+	for _, number := range g.guesses {
+		end := max(int(number), 1) * g.width
+		sum += g.groups[end-g.width] + g.groups[end-1]
+	}
+	g.warmed = sum
 }
 
 // layOut fills rows and hashes.
