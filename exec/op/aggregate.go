@@ -22,6 +22,7 @@ type aggregate struct {
 	changes  groups
 	reviser  *reviser
 	key      []byte
+	next     [][]byte
 	reserved reservation
 }
 
@@ -82,10 +83,24 @@ func (a *aggregate) EndEpoch(out Emitter) error {
 		return nil
 	}
 	for slot := range uint32(a.changes.keys.Len()) {
+		if slot%warmedGroups == 0 {
+			a.warm(slot)
+		}
 		if err := a.reviser.apply(a.table, &a.changes, slot, out); err != nil {
 			return err
 		}
 	}
 	a.changes.reset()
 	return a.reviser.flush(out)
+}
+
+const warmedGroups = 128
+
+// warm prepares the table for the next groups that change.
+func (a *aggregate) warm(from uint32) {
+	a.next = a.next[:0]
+	for slot := from; slot < min(from+warmedGroups, uint32(a.changes.keys.Len())); slot++ {
+		a.next = append(a.next, a.changes.keys.Key(slot))
+	}
+	a.table.Warm(a.next)
 }

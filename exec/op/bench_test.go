@@ -36,6 +36,8 @@ func BenchmarkAggregate(b *testing.B) {
 	sum, avg, top := callOf("sum", 2, bigint, numeric), callOf("avg", 2, bigint, numeric), callOf("max", 2, bigint, bigint)
 	distinct := callOf("count", 0, bigint, bigint)
 	distinct.Distinct = true
+	median := callOf("percentile_disc", 2, bigint, bigint)
+	median.Fraction = parsedConstant(double, "0.5")
 	hop := &plan.Window{TimeColumn: 3, SizeMicros: 60 * secondMicros, SlideMicros: secondMicros}
 	by := func(column int, w *plan.Window, calls ...plan.AggregateCall) plan.Combine {
 		return plan.Combine{Group: []int{column}, Calls: calls, Window: w}
@@ -47,6 +49,8 @@ func BenchmarkAggregate(b *testing.B) {
 	}{
 		{"text", plan.Aggregate{Combine: by(1, nil, countAll, sum, avg)}},
 		{"integer", plan.Aggregate{Combine: by(0, nil, countAll, sum)}},
+		{"two keys", plan.Aggregate{Combine: plan.Combine{Group: []int{1, 0}, Calls: []plan.AggregateCall{countAll}}}},
+		{"median", plan.Aggregate{Combine: plan.Combine{Calls: []plan.AggregateCall{median}}}},
 		{"unique", plan.Aggregate{Combine: by(4, nil, countAll, sum)}},
 		{"distinct", plan.Aggregate{Combine: plan.Combine{Calls: []plan.AggregateCall{distinct}}}},
 		{"hop", plan.Aggregate{Combine: by(0, hop, countAll, sum, top), OnClose: true}},

@@ -74,13 +74,31 @@ func (r *reviser) enter(start int64) {
 
 // apply folds one slot of changes into its group in table.
 func (r *reviser) apply(table *state.Keyed, changes *groups, from uint32, out Emitter) error {
-	key := changes.keys.Key(from)
-	entry, err := table.Find(key)
+	entry, err := table.Find(changes.keys.Key(from))
 	if err != nil {
 		return err
 	}
-	slot := r.add(key)
-	if old, ok := table.Value(entry); ok {
+	old, _ := table.Value(entry)
+	slot, err := r.revise(old, changes, from)
+	if err != nil {
+		return err
+	}
+	if r.exists(slot) {
+		r.state = r.after.states.AppendState(r.state[:0], slot)
+		r.bytes += len(r.state)
+		table.Set(entry, r.state)
+	} else {
+		table.Delete(entry)
+	}
+	return r.flushIfFull(out)
+}
+
+// revise folds one slot of changes into a group's old state, which is empty if
+// the group is new. It returns the slot of the new state in r.after.
+func (r *reviser) revise(old []byte, changes *groups, from uint32) (slot uint32, err error) {
+	key := changes.keys.Key(from)
+	slot = r.add(key)
+	if len(old) > 0 {
 		r.after.states.Merge(slot, old)
 		r.bytes += len(old)
 		if !r.silent {
@@ -88,21 +106,14 @@ func (r *reviser) apply(table *state.Keyed, changes *groups, from uint32, out Em
 			r.before.slots = append(r.before.slots, slot)
 		}
 	}
-	if err := r.applier.Apply(key, r.scope, r.after.states, slot, changes.states, from); err != nil {
-		return err
-	}
-	if r.after.states.Rows(slot) <= 0 && !r.global {
-		table.Delete(entry)
-		return r.flushIfFull(out)
-	}
-	r.state = r.after.states.AppendState(r.state[:0], slot)
-	r.bytes += len(r.state)
-	table.Set(entry, r.state)
-	if !r.silent {
+	err = r.applier.Apply(key, r.scope, r.after.states, slot, changes.states, from)
+	if !r.silent && r.exists(slot) {
 		r.after.slots = append(r.after.slots, slot)
 	}
-	return r.flushIfFull(out)
+	return slot, err
 }
+
+func (r *reviser) exists(slot uint32) bool { return r.global || r.after.states.Rows(slot) > 0 }
 
 // reveal emits the row of a stored group that has had none.
 func (r *reviser) reveal(key, stored []byte, out Emitter) error {

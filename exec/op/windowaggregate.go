@@ -11,8 +11,8 @@ import (
 	"freshet/state"
 )
 
-// windowAggregate is what the two aggregates over windows share. Both emit one
-// row for each window and group that has rows, and the watermark frees their state.
+// windowAggregate is what the aggregates over windows share. Each emits one
+// row for each window and group that has rows, and the watermark frees its state.
 type windowAggregate struct {
 	Config
 	table    *state.Buckets
@@ -32,7 +32,7 @@ func newWindowAggregate(c Config) (Operator, error) {
 	if w.changes.states, err = agg.NewPartial(&spec.Combine, groupTypes(c.Node)); err != nil {
 		return nil, err
 	}
-	if name == plan.PanesTable {
+	if name == plan.PanesTable && spec.OnClose {
 		w.slider, err = newSlider(c, storedPanes{w.table}, agg.NewTotal)
 		return &paneAggregate{w, newResults(c)}, err
 	}
@@ -40,7 +40,10 @@ func newWindowAggregate(c Config) (Operator, error) {
 		return nil, err
 	}
 	reviser, err := newReviser(c)
-	return &openAggregate{w, reviser}, err
+	if err != nil || name == plan.WindowsTable {
+		return &openAggregate{w, reviser}, err
+	}
+	return newProvisionalAggregate(w, reviser)
 }
 
 func (w *windowAggregate) Push(input int, in *vec.Batch, _ Emitter) error {
@@ -97,8 +100,8 @@ func (p *paneAggregate) emit(start int64, out Emitter) error {
 	return nil
 }
 
-// openAggregate stores one state per open window and group, which provisional
-// rows and DISTINCT need. It slides over the epoch's changes alone, so it visits
+// openAggregate stores one state per open window and group, as calls that keep
+// values need, and as suffices for provisional windows that do not overlap. It slides over the epoch's changes alone, so it visits
 // each window and group that they touch once, and no other.
 type openAggregate struct {
 	windowAggregate

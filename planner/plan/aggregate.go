@@ -106,7 +106,7 @@ const (
 )
 
 // Tables returns the names of the state tables that a's operator uses. Panes
-// serve only results that appear once and that can be merged from accumulators.
+// serve only results that can be merged from accumulators.
 func (a *Aggregate) Tables() []string {
 	values := slices.ContainsFunc(a.Calls, a.KeepsValues)
 	switch {
@@ -116,7 +116,7 @@ func (a *Aggregate) Tables() []string {
 		return []string{GroupsTable}
 	case values:
 		return []string{WindowsTable, ValuesTable}
-	case a.OnClose:
+	case a.OnClose || a.Window.SlideMicros < a.Window.SizeMicros:
 		return []string{PanesTable}
 	}
 	return []string{WindowsTable}
