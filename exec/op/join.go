@@ -45,8 +45,7 @@ type joinInput struct {
 	emitsMatched, emitsUnmatched bool
 }
 
-func newJoinInput(c *Config, side int) joinInput {
-	spec := c.Node.Join
+func newJoinInput(c *Config, spec *plan.Join, side int) joinInput {
 	in := joinInput{types: c.Inputs[side].Types(), key: [][]int{spec.LeftKey, spec.RightKey}[side], band: -1}
 	for i, column := range in.key {
 		if !slices.Contains(spec.NullSafe, i) {

@@ -48,7 +48,7 @@ const (
 )
 
 func newHashJoin(c Config) (*hashJoin, error) {
-	j := &hashJoin{Config: c, inputs: [2]joinInput{newJoinInput(&c, leftSide), newJoinInput(&c, rightSide)}}
+	j := &hashJoin{Config: c, inputs: [2]joinInput{newJoinInput(&c, c.Node.Join, leftSide), newJoinInput(&c, c.Node.Join, rightSide)}}
 	var err error
 	if j.output, err = newJoinOutput(&j.Config, c.Node.Join); err != nil {
 		return nil, err

@@ -51,7 +51,7 @@ func newViewJoin(c Config) (*viewJoin, error) {
 		return nil, err
 	}
 	for side := range j.sides {
-		s := newJoinSide(newJoinInput(&c, side))
+		s := newJoinSide(newJoinInput(&c, c.Node.Join, side))
 		if s.watched() && spec.Condition != nil && !spec.Nearest {
 			s.tally, j.output.matched = &joinTally{}, j.countPairs
 		}

@@ -51,6 +51,18 @@ type Epoch struct {
 	// last epoch left them and as this one will. An epoch's rows precede its
 	// watermark: they are at or above Before.
 	Before, After [][]types.EventTime
+
+	// Clock is the journaled time of the epoch in a view. It never goes back.
+	Clock types.EventTime
+}
+
+// Findings is what an operator of a view tells the engine, besides its rows.
+type Findings struct {
+	// Due is the earliest Clock at which an epoch has work without any input, or
+	// EndOfTime. An operator lowers it in every EndEpoch.
+	Due types.EventTime
+	// PartialHistory says that a row asked for a time before all that is known.
+	PartialHistory bool
 }
 
 // Config is what an operator is built from.
@@ -60,6 +72,8 @@ type Config struct {
 	Owner  state.Owner
 	Env    *fn.Env
 	Epoch  *Epoch // updated in place before each epoch
+
+	Findings *Findings // of the worker, for this epoch
 
 	// Store holds the operator's tables. Table i of Node.State is Tables[i].
 	Store  *state.Store
@@ -123,6 +137,15 @@ func (c *Config) table(name string) (state.TableID, error) {
 		}
 	}
 	return state.TableID{}, fmt.Errorf("the plan lacks the state table %q", name)
+}
+
+// tables is table for several names.
+func (c *Config) tables(names ...string) (ids []state.TableID, err error) {
+	ids = make([]state.TableID, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		ids[i], err = c.table(names[i])
+	}
+	return ids, err
 }
 
 // report hands each of the failed rows of in to RowError.

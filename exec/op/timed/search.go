@@ -1,0 +1,140 @@
+package timed
+
+import (
+	"math"
+
+	"freshet/state"
+)
+
+// Span is the times from From to To, both included.
+type Span struct {
+	From, To int64
+	Row      uint32 // the caller's
+}
+
+// Search says which rows of a key are wanted.
+type Search struct {
+	// Spans ascend by both ends. Visit may remove some.
+	Spans []Span
+	// Unsettled leaves out the rows that are settled.
+	Unsettled bool
+	// Visit gets each row that lies in some spans, and those spans. It may call
+	// Settle and no other method of the table.
+	Visit func(r *Row, place *Place, spans []Span) error
+}
+
+// overlapping returns the spans that share a time with the given one.
+func (s *Search) overlapping(from, to int64) []Span {
+	spans := s.Spans
+	low, high := 0, len(spans)
+	for low < high {
+		if middle := int(uint(low+high) >> 1); spans[middle].To < from {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	spans = spans[low:]
+	for low, high = 0, len(spans); low < high; {
+		if middle := int(uint(low+high) >> 1); spans[middle].From <= to {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return spans[:low]
+}
+
+// Place is where a row is stored, until the next Append or Retract, or the end
+// of the epoch.
+type Place struct {
+	table  *state.Keyed
+	entry  state.Entry
+	offset int
+}
+
+// Settle marks the row.
+func (p *Place) Settle() {
+	value, _ := p.table.Value(p.entry)
+	value[p.offset] |= flagSettled
+	p.table.Set(p.entry, value)
+}
+
+// settleBlock notes in a head that a block has no unsettled row.
+func settleBlock(table *state.Keyed, first state.Entry, number int) {
+	(&Place{table, first, summaryAt(number) + 2*timeBytes}).Settle()
+}
+
+// Scan searches the rows of a key. It reads only buckets and blocks that overlap
+// a span, and stops at the first error.
+func (c *Chains) Scan(key []byte, s *Search) error {
+	if len(s.Spans) == 0 {
+		return nil
+	}
+	bits := c.bucketBits
+	for from := s.Spans[0].From >> bits; len(s.Spans) > 0; {
+		bucket, ok, err := c.buckets.Next(from)
+		last := s.Spans[len(s.Spans)-1].To
+		if !ok || err != nil || bucket > last>>bits {
+			return err
+		}
+		if from = s.overlapping(bucket<<bits, math.MaxInt64)[0].From >> bits; from > bucket {
+			continue
+		}
+		table, err := c.buckets.Bucket(bucket)
+		if err == nil {
+			err = c.scanChain(table, key, s)
+		}
+		if err != nil || bucket == last>>bits {
+			return err
+		}
+		from = bucket + 1
+	}
+	return nil
+}
+
+func (c *Chains) scanChain(table *state.Keyed, key []byte, s *Search) error {
+	h, ok, err := table.Get(c.blockKey(key, 0))
+	if !ok {
+		return err
+	}
+	blocks, rowsAt := head(h).blocks(), head(h).rowsAt()
+	first, err := table.Find(c.key)
+	if err == nil {
+		_, err = c.scanBlock(Place{table, first, rowsAt}, s)
+	}
+	for number := blocks; number > 0 && len(s.Spans) > 0 && err == nil; number-- {
+		h, _ = table.Value(first)
+		least, greatest, settled := head(h).summary(number)
+		if settled && s.Unsettled || len(s.overlapping(least, greatest)) == 0 {
+			continue
+		}
+		var entry state.Entry
+		if entry, err = table.Find(c.blockKey(key, number)); err != nil {
+			break
+		}
+		if settled, err = c.scanBlock(Place{table, entry, 0}, s); settled && s.Unsettled {
+			settleBlock(table, first, number)
+		}
+	}
+	return err
+}
+
+// scanBlock searches the rows from a place on, and reports whether it found all
+// of them settled.
+func (c *Chains) scanBlock(start Place, s *Search) (settled bool, err error) {
+	value, _ := start.table.Value(start.entry)
+	r, block := &c.row, value[start.offset:]
+	c.place, settled = start, true
+	for len(block) > 0 && len(s.Spans) > 0 && err == nil {
+		c.place.offset = len(value) - len(block)
+		block = r.cut(block)
+		if settled = settled && r.Settled; r.Settled && s.Unsettled {
+			continue
+		}
+		if spans := s.overlapping(r.Time, r.Time); len(spans) > 0 {
+			err = s.Visit(r, &c.place, spans)
+		}
+	}
+	return settled && len(block) == 0, err
+}
