@@ -66,6 +66,7 @@ type Binder struct {
 
 	// subqueryNames holds the name of the column of each scalar subquery.
 	subqueryNames map[*ast.Subquery]string
+	subqueries    []boundSubquery
 
 	literalValue vec.Vector // reused by storedLiteral
 

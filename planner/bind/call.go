@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"slices"
 	"strings"
 
 	"freshet/sql"
@@ -38,7 +39,11 @@ func (c clause) call(e *ast.Call) (*expr.Expr, error) {
 	if err := checkPlainCall(e); err != nil {
 		return nil, err
 	}
-	args, err := c.exprs(e.Args)
+	ordered, err := byPosition(e)
+	if err != nil {
+		return nil, err
+	}
+	args, err := c.exprs(ordered)
 	if err != nil {
 		return nil, err
 	}
@@ -49,11 +54,37 @@ func (c clause) call(e *ast.Call) (*expr.Expr, error) {
 		t, err := c.b.unify("COALESCE", args, e.Pos)
 		return &expr.Expr{Op: expr.OpCoalesce, Type: t, Args: args}, err
 	}
-	result, err := c.b.apply(e.Name, e.Pos, args...)
-	if t, isType := types.ByInternalName(e.Name); err != nil && isType && len(args) == 1 {
+	if t, isType := types.ByInternalName(e.Name); isType && len(args) == 1 && fn.CanCast(args[0].Type, t, fn.Explicit) {
 		return c.b.cast(args[0], t, fn.Explicit, e.Pos) // as in date(ts)
 	}
-	return result, err
+	return c.b.apply(e.Name, e.Pos, args...)
+}
+
+// byPosition puts named arguments in their places, for a function that has names.
+func byPosition(e *ast.Call) ([]ast.Expr, error) {
+	names := fn.ParameterNames(e.Name)
+	if names == nil {
+		return e.Args, nil
+	}
+	var args []ast.Expr
+	positional := 0 // the parser has seen to it that these come first
+	for _, arg := range e.Args {
+		named, ok := arg.(*ast.NamedArg)
+		if !ok {
+			args, positional = append(args, arg), positional+1
+			continue
+		}
+		place := slices.Index(names, named.Name)
+		if place < positional {
+			return nil, sql.Errorf(sql.UndefinedFunction, named.Pos, "function %s has no further argument named %q", e.Name, named.Name).
+				WithHint("Its arguments are %s.", strings.Join(names, ", "))
+		}
+		for len(args) <= place {
+			args = append(args, &ast.Literal{Pos: e.Pos, Kind: ast.IntegerLiteral, Text: "0"})
+		}
+		args[place] = named.Value
+	}
+	return args, nil
 }
 
 // checkCallName refuses what no function accepts.

@@ -72,7 +72,7 @@ func (c clause) expr(e ast.Expr) (*expr.Expr, error) {
 	case *ast.Default:
 		return nil, sql.Errorf(sql.SyntaxError, e.Pos, "DEFAULT is not allowed in this context")
 	case *ast.Subquery:
-		return c.subquery(e)
+		return c.subqueryExpr(e)
 	case *ast.NamedArg:
 		return nil, Unsupported(e.Pos, "a named argument", "Pass the arguments by position.")
 	}

@@ -265,7 +265,7 @@ func (c clause) inValues(e *ast.InList) (*expr.Expr, error) {
 
 func (c clause) quantified(e *ast.Quantified) (*expr.Expr, error) {
 	if e.Query != nil {
-		return c.quantifiedQuery(e)
+		return c.subqueryExpr(e)
 	}
 	args, err := c.exprs([]ast.Expr{e.Left, e.Array})
 	if err != nil {
@@ -292,7 +292,7 @@ func (b *Binder) quantify(op expr.Op, name string, left, array *expr.Expr, pos s
 	if resolved.ArgTypes[1].Array {
 		return nil, sql.Errorf(sql.UndefinedObject, pos, "could not find array type for data type %s", resolved.ArgTypes[1])
 	}
-	if left, err = b.cast(left, resolved.ArgTypes[0], fn.Implicit, pos); err != nil {
+	if left, err = b.cast(expr.FirstOperand(name, left), resolved.ArgTypes[0], fn.Implicit, pos); err != nil {
 		return nil, err
 	}
 	array, err = b.cast(array, types.ArrayOf(resolved.ArgTypes[1]), fn.Implicit, pos)

@@ -221,3 +221,8 @@ func (s *scope) reads(e *expr.Expr) bool {
 	read.AddUsed(e)
 	return s.hasAny(read)
 }
+
+// seesOuterColumns reports whether a level around this one has tables.
+func (s *scope) seesOuterColumns() bool {
+	return s.parent != nil && (len(s.parent.tables) > 0 || s.parent.seesOuterColumns())
+}

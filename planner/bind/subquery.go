@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"reflect"
 	"slices"
 
 	"freshet/planner/logical"
@@ -31,6 +32,60 @@ func (b *Binder) placeholder(s *logical.Subquery, result types.Type, pos sql.Pos
 	}
 	e.Args, b.arena.Subqueries = append(e.Args, operands...), append(b.arena.Subqueries, s)
 	return e
+}
+
+// boundSubquery is a subquery that calls no volatile function, and its place in the arena.
+type boundSubquery struct {
+	scope  *scope
+	syntax ast.Expr
+	index  int
+}
+
+// subqueryExpr binds a *ast.Subquery, or a *ast.Quantified over a query. One that
+// repeats another comes out equal to it, as GROUP BY and DISTINCT need.
+func (c clause) subqueryExpr(e ast.Expr) (result *expr.Expr, err error) {
+	b, volatileBefore, negated := c.b, c.b.volatileCalls, false
+	if q, ok := e.(*ast.Quantified); ok {
+		result, err = c.anyRow(q)
+		negated = q.All
+	} else {
+		result, err = c.subquery(e.(*ast.Subquery))
+	}
+	if err == nil && b.volatileCalls == volatileBefore {
+		i := slices.IndexFunc(b.subqueries, func(s boundSubquery) bool {
+			return s.scope == c.scope && sameSyntax(reflect.ValueOf(s.syntax), reflect.ValueOf(e))
+		})
+		if i < 0 {
+			b.subqueries = append(b.subqueries, boundSubquery{c.scope, e, result.Index})
+		} else {
+			result.Index = b.subqueries[i].index
+		}
+	}
+	return negate(result, negated, err)
+}
+
+// sameSyntax compares two parts of a syntax tree, but for their positions.
+func sameSyntax(a, b reflect.Value) bool {
+	if !a.IsValid() || !b.IsValid() || a.Type() != b.Type() {
+		return !a.IsValid() && !b.IsValid()
+	}
+	switch a.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return sameSyntax(a.Elem(), b.Elem())
+	case reflect.Slice:
+		same := a.Len() == b.Len()
+		for i := 0; same && i < a.Len(); i++ {
+			same = sameSyntax(a.Index(i), b.Index(i))
+		}
+		return same
+	case reflect.Struct:
+		same := true
+		for i := 0; same && i < a.NumField(); i++ {
+			same = sameSyntax(a.Field(i), b.Field(i))
+		}
+		return same
+	}
+	return a.Type() == reflect.TypeFor[sql.Pos]() || a.Equal(b)
 }
 
 func (c clause) subquery(e *ast.Subquery) (*expr.Expr, error) {
@@ -73,9 +128,8 @@ func (b *Binder) collect(root logical.Node, pos sql.Pos) (logical.Node, error) {
 	return p, nil
 }
 
-// quantifiedQuery binds ANY or ALL over a query. ALL holds unless the test
-// fails for any row.
-func (c clause) quantifiedQuery(e *ast.Quantified) (*expr.Expr, error) {
+// anyRow binds ANY over a query, or the negation of ALL: that the test fails for any row.
+func (c clause) anyRow(e *ast.Quantified) (*expr.Expr, error) {
 	root, err := c.nested(e.Query, e.Pos)
 	if err != nil {
 		return nil, err
@@ -110,7 +164,7 @@ func (c clause) quantifiedQuery(e *ast.Quantified) (*expr.Expr, error) {
 	if e.All {
 		s.Test = logical.Negate(s.Test)
 	}
-	return negate(c.b.placeholder(s, boolean, e.Pos, values...), e.All, nil)
+	return c.b.placeholder(s, boolean, e.Pos, values...), nil
 }
 
 // rowOf returns the columns of a query as the counterpart of an operand.
@@ -152,22 +206,23 @@ func (c clause) rowSubquery(e *ast.Subquery, left operand) (operand, error) {
 // aggregatingLevel returns the clause that an aggregate call belongs to: that
 // of the innermost query whose columns it reads, or else c.
 func (c clause) aggregatingLevel(e *ast.Call) clause {
-	read, hasSubquery := logical.Set{}, false
+	if !c.scope.seesOuterColumns() {
+		return c
+	}
+	read, trial := logical.Set{}, c
+	trial.inAggregate = true
 	ast.Inspect(e, func(e ast.Expr) bool {
-		switch e := e.(type) {
-		case *ast.ColumnRef:
-			if column, err := c.scope.column(e); err == nil {
-				read.Add(column)
+		switch e.(type) {
+		case *ast.ColumnRef, *ast.Subquery, *ast.Quantified:
+			if bound, err := trial.expr(e); err == nil { // binding it for good reports the error
+				read.AddUsed(bound)
 			}
-		case *ast.Subquery:
-			hasSubquery = true
-		case *ast.Quantified:
-			hasSubquery = hasSubquery || e.Query != nil
+			return false
 		}
 		return true
 	})
 	level := c
-	for s := c.scope; s != nil && !hasSubquery; s = s.parent {
+	for s := c.scope; s != nil; s = s.parent {
 		if s.caller != nil {
 			level = *s.caller
 		}

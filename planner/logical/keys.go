@@ -35,6 +35,9 @@ func KeysOf(n Node) Keys {
 		return KeysOf(n.Input).without(pinned(n))
 	case *Project:
 		return KeysOf(n.Input).through(n.Output, n.Values)
+	case *Shared:
+		sources := Passing(nil, n.Sources)
+		return n.Common.keys.through(n.Output, sources.Values)
 	case *Aggregate:
 		return Keys{ids(n.Group)}
 	case *Sort:

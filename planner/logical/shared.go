@@ -10,6 +10,7 @@ import (
 // it. It reads no column of an outer query.
 type Common struct {
 	Root Node
+	keys Keys
 }
 
 // Shared is a leaf that reads a Common: Output[i] is its column Sources[i].
@@ -25,7 +26,7 @@ func (n *Shared) Exprs() []**expr.Expr { return nil }
 // Share returns a node with the columns of n, which Arena.Again can read too.
 func Share(n Node) *Shared {
 	columns := n.Columns()
-	return &Shared{Common: &Common{Root: n}, Output: slices.Clone(columns), Sources: slices.Clone(columns)}
+	return &Shared{Common: &Common{Root: n, keys: KeysOf(n)}, Output: slices.Clone(columns), Sources: slices.Clone(columns)}
 }
 
 // Again returns another reader of what n reads, with columns of its own.

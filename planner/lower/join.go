@@ -71,7 +71,7 @@ func (m *matching) operands() (left, right []*expr.Expr) {
 
 func (l *lowering) join(n *logical.Join) stream {
 	m := splitCondition(n, true)
-	if len(m.keys) > 0 && n.Kind == plan.InnerJoin && n.Nearest == nil && !l.Streaming {
+	if m.band != nil && len(m.keys) > 0 && !l.needsOrder(n) {
 		m = splitCondition(n, false)
 	}
 	columns := n.Columns()
@@ -82,6 +82,9 @@ func (l *lowering) join(n *logical.Join) stream {
 	}
 	condition := twins.Inline(expr.And(m.residual...))
 	read.AddUsed(condition)
+	if n.Nearest != nil {
+		read.Add(n.Right.Columns()...) // they break ties
+	}
 
 	leftOperands, rightOperands := m.operands()
 	right, rightAt := l.joinInput(n.Right, read, rightOperands, len(m.keys))
@@ -114,6 +117,15 @@ func (l *lowering) join(n *logical.Join) stream {
 	return stream{l.add(node, left.operator, right.operator), at}
 }
 
+// needsOrder reports whether a join with keys gains by keeping the rows of each
+// key in order. An inner join whose rows never change meets each pair only once.
+func (l *lowering) needsOrder(n *logical.Join) bool {
+	if n.Kind != plan.InnerJoin || n.Nearest != nil {
+		return true
+	}
+	return l.Streaming && !(l.lower(n.Left).AppendOnly && l.lower(n.Right).AppendOnly)
+}
+
 // twins defines the right key columns of an inner join as the identical left ones.
 func (m *matching) twins(n *logical.Join) logical.Definitions {
 	twins := logical.Definitions{}
@@ -131,22 +143,30 @@ func (m *matching) twins(n *logical.Join) logical.Definitions {
 func (l *lowering) joinInput(n logical.Node, read logical.Set, operands []*expr.Expr, keys int) (stream, []int) {
 	in := l.lower(n)
 	var p logical.Project
-	for _, c := range n.Columns() {
-		if read[c.ID] || slices.ContainsFunc(operands, func(e *expr.Expr) bool { return expr.Equal(e, c.Ref()) }) {
-			p.Pass(c)
-		}
-	}
-	var at []int
-	for _, e := range operands {
+	place := func(e *expr.Expr, name string) int {
 		i := slices.IndexFunc(p.Values, func(value *expr.Expr) bool { return expr.Equal(value, e) })
 		if i < 0 {
 			i = len(p.Values)
-			p.Add(logical.Column{ID: logical.ID(-1 - i), Name: expr.Format(in.expr(e), in.names()), Type: e.Type}, e)
+			p.Add(logical.Column{ID: logical.ID(i), Name: name, Type: e.Type}, e)
 		}
-		at = append(at, i)
+		return i
 	}
-	out := l.partition(l.exactly(l.project(in, p.Output, p.Values), p.Output), at[:keys])
-	return streamOf(out, p.Output), at
+	out := stream{at: map[logical.ID]int{}}
+	for _, c := range n.Columns() {
+		if read[c.ID] || slices.ContainsFunc(operands, func(e *expr.Expr) bool { return expr.Equal(e, c.Ref()) }) {
+			out.at[c.ID] = place(in.expr(c.Ref()), c.Name)
+		}
+	}
+	var at []int
+	for _, e := range in.exprs(operands) {
+		at = append(at, place(e, expr.Format(e, in.names())))
+	}
+	byPosition := stream{in.operator, map[logical.ID]int{}}
+	for i := range in.Columns {
+		byPosition.at[logical.ID(i)] = i
+	}
+	out.operator = l.partition(l.exactly(l.project(byPosition, p.Output, p.Values), p.Output), at[:keys])
+	return out, at
 }
 
 func (o *operator) names() []string {

@@ -91,46 +91,25 @@ func pinnedValues(terms []*expr.Expr, column int) (plan.Choice, bool) {
 	return plan.Choice{}, false
 }
 
-// mirrored has the comparisons, with their operands swapped.
-var mirrored = map[string]string{"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-
 // comparison reads a term as: column, operator, value. Otherwise the operator is empty.
 func comparison(term *expr.Expr, column int) (operator string, value *expr.Expr) {
-	if operator = term.Name(); term.Op != expr.OpCall || mirrored[operator] == "" {
-		return "", nil
-	}
-	for side, e := range term.Args {
-		if value = term.Args[1-side]; isColumn(e, column, value.Type) && isFixed(value) {
-			return operator, value
+	if c, ok := logical.AsComparison(term); ok {
+		for _, c := range []logical.Comparison{c, c.Flipped()} {
+			if isColumn(c.Left, column, c.Right.Type) && isFixed(c.Right) {
+				return c.Op, c.Right
+			}
 		}
-		operator = mirrored[operator]
 	}
 	return "", nil
 }
 
 // isColumn reports whether e is a column whose keys are like those of type t.
 func isColumn(e *expr.Expr, column int, t types.Type) bool {
-	if e.Name() == fn.CastName && widens(e.Args[0].Type, e.Type) {
-		e = e.Args[0]
-	}
-	return e.Op == expr.OpColumn && e.Index == column && keyFamily(e.Type) == keyFamily(t)
+	e = logical.Unwidened(e)
+	return e.Op == expr.OpColumn && e.Index == column && logical.KeyFamily(e.Type) == logical.KeyFamily(t)
 }
 
 // isFixed reports whether e has one value for the whole statement.
 func isFixed(e *expr.Expr) bool {
 	return len(expr.Columns(e)) == 0 && expr.Volatility(e) != fn.Volatile
 }
-
-// keyFamily is the same for types whose equal values have the same key.
-func keyFamily(t types.Type) types.Type {
-	switch {
-	case t.Is(types.Int2), t.Is(types.Int4):
-		return types.Of(types.Int8)
-	case t.Is(types.Varchar):
-		return types.Of(types.Text)
-	}
-	return t.Unsized()
-}
-
-// widens reports whether a cast leaves the key of each value as it is.
-func widens(from, to types.Type) bool { return !to.Sized && keyFamily(from) == keyFamily(to) }

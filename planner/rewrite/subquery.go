@@ -184,7 +184,7 @@ func (a *attachment) subquery(s *logical.Subquery, args []*expr.Expr, wanted int
 			given[c.ID] = logical.If(guard, args[i], expr.Null(c.Type))
 		}
 	}
-	root := logical.Clone(s.Root)
+	root := a.clone(s.Root)
 	given.InlineTree(root)
 	switch root = logical.Descend(root, a.joinSubqueries); {
 	case a.err != nil:
@@ -201,12 +201,27 @@ func (a *attachment) subquery(s *logical.Subquery, args []*expr.Expr, wanted int
 	return a.anyRow(root, given.Inline(s.Test), operands, wanted, guard)
 }
 
-// join adds a join whose right side is a subquery.
-func (a *attachment) join(j *logical.Join, guard *expr.Expr) {
-	if a.joins++; a.joins > maxSubqueryJoins {
-		a.fail(sql.Errorf(sql.StatementTooComplex, sql.NoPos, "subqueries expand to more than %d joins", maxSubqueryJoins).
+func (r *rewriter) countJoin() {
+	if r.joins++; r.joins > maxSubqueryJoins {
+		r.fail(sql.Errorf(sql.StatementTooComplex, sql.NoPos, "subqueries expand to more than %d joins", maxSubqueryJoins).
 			WithHint("Make a materialized view of the innermost ones."))
 	}
+}
+
+// clone copies a tree, and accounts for its joins.
+func (r *rewriter) clone(root logical.Node) logical.Node {
+	logical.Contains(root, func(n logical.Node) bool {
+		if is[*logical.Join](n) {
+			r.countJoin()
+		}
+		return r.err != nil
+	})
+	return logical.Clone(root)
+}
+
+// join adds a join whose right side is a subquery.
+func (a *attachment) join(j *logical.Join, guard *expr.Expr) {
+	a.countJoin()
 	j.Left, *a.input = *a.input, j
 	j.Lateral = logical.SetOf(j.Left.Columns()...).ReadBy(j.Right)
 	if j.Lateral && logical.Contains(j.Right, canFail) {
@@ -224,42 +239,51 @@ func (a *attachment) mark(root logical.Node, condition, guard *expr.Expr) *expr.
 	return j.Mark.Ref()
 }
 
-// scalar returns the value of the only row of root. As much as can be is
-// computed in the result, where CASE guards it and an error belongs to its row.
+// scalar returns the value of the only row of root. Its select list is computed
+// in the result, where CASE guards it and an error belongs to the outer row.
 func (a *attachment) scalar(root logical.Node, guard *expr.Expr) *expr.Expr {
-	column := root.Columns()[0]
-	if !logical.KeysOf(root).Within(nil) {
-		return a.onlyRow(root, column, guard)
-	}
-	value := column.Ref()
-	for p, ok := root.(*logical.Project); ok && logical.HasOneRow(p); p, ok = root.(*logical.Project) {
+	value := root.Columns()[0].Ref()
+	for p, ok := root.(*logical.Project); ok; p, ok = root.(*logical.Project) {
 		inlined := p.Definitions().Inline(value)
 		if volatile(inlined) || logical.Size(inlined) > maxMergedNodes {
 			break
 		}
 		root, value = p.Input, inlined
 	}
-	if len(root.Columns()) == 0 && logical.HasOneRow(root) {
+	if isUnit(root) {
 		return value
 	}
 	// The same subquery may be joined twice, so its columns get new IDs.
 	read := slices.DeleteFunc(slices.Clone(root.Columns()), func(c logical.Column) bool { return !logical.SetOf(c).Touches(value) })
-	renamed := &logical.Project{Input: root}
-	for i, c := range a.Renew(read) {
-		renamed.Add(c, read[i].Ref())
+	results := a.Renew(read)
+	value = logical.Renaming(read, results).Inline(value)
+	var present *expr.Expr // whether there is a row; nil if the value itself tells
+	if logical.KeysOf(root).Within(nil) {
+		renamed := &logical.Project{Input: root, Output: results, Values: logical.Passing(root, read).Values}
+		if !logical.HasOneRow(root) && (expr.CanFail(value) || !logical.SetOf(results...).NullWith(value)) {
+			found := a.NewColumn("found", boolean)
+			renamed.Add(found, expr.Bool(true))
+			present = found.Ref()
+		}
+		root = renamed
+	} else {
+		root, present = a.onlyRow(root, read, results)
 	}
-	a.join(&logical.Join{Kind: plan.LeftJoin, Right: renamed}, guard)
-	return logical.Renaming(read, renamed.Output).Inline(value)
+	if a.join(&logical.Join{Kind: plan.LeftJoin, Right: root}, guard); present == nil {
+		return value
+	}
+	return logical.If(present, value, expr.Null(value.Type))
 }
 
-// onlyRow is scalar for a query that may have several rows, which is an error.
-func (a *attachment) onlyRow(root logical.Node, column logical.Column, guard *expr.Expr) *expr.Expr {
-	rows, value := a.NewColumn("count", types.Of(types.Int8)), a.NewColumn(column.Name, column.Type)
-	a.join(&logical.Join{Kind: plan.LeftJoin, Right: &logical.Aggregate{Input: root, Calls: []logical.AggregateCall{
-		{Output: rows, Func: "count"},
-		{Output: value, Func: "min", Args: []logical.Column{column}},
-	}}}, guard)
-	return invoke(fn.OnlyRow, value.Type, value.Ref(), rows.Ref())
+// onlyRow reduces root to one row, whose results are the columns read if it had
+// one. The condition says whether it did, and fails if it had several.
+func (a *attachment) onlyRow(root logical.Node, read, results []logical.Column) (logical.Node, *expr.Expr) {
+	rows := a.NewColumn("count", types.Of(types.Int8))
+	reduced := &logical.Aggregate{Input: root, Calls: []logical.AggregateCall{{Output: rows, Func: "count"}}}
+	for i, c := range read {
+		reduced.Calls = append(reduced.Calls, logical.AggregateCall{Output: results[i], Func: "min", Args: []logical.Column{c}})
+	}
+	return reduced, invoke(fn.HasOnlyRow, boolean, rows.Ref())
 }
 
 // anyRow returns the OR of a test over the rows of root. Whether it is true is
@@ -277,7 +301,7 @@ func (a *attachment) anyRow(root logical.Node, test *expr.Expr, operands []*expr
 	if len(logical.Outer(root)) == 0 {
 		root = logical.Share(root)
 	}
-	found, unknown := a.mark(logical.Clone(root), test, guard), logical.Call("is null", test)
+	found, unknown := a.mark(a.clone(root), test, guard), logical.Call("is null", test)
 	if len(columns) == 1 {
 		// One value says all: it is NULL without rows, and else whether one is NULL.
 		isNull, hasNull := a.NewColumn("is_null", boolean), a.NewColumn("has_null", boolean)
@@ -286,7 +310,7 @@ func (a *attachment) anyRow(root logical.Node, test *expr.Expr, operands []*expr
 		a.join(&logical.Join{Kind: plan.LeftJoin, Right: summary}, guard)
 		unknown = logical.If(leftNull, logical.Call("is not null", hasNull.Ref()), logical.Call("is true", hasNull.Ref()))
 	} else {
-		unknown = expr.Or(a.mark(filtered(logical.Clone(root), rightNull), unknown, guard), a.mark(root, expr.And(leftNull, unknown), guard))
+		unknown = expr.Or(a.mark(filtered(a.clone(root), rightNull), unknown, guard), a.mark(root, expr.And(leftNull, unknown), guard))
 	}
 	if wanted == anyValue {
 		unknown = expr.And(unknown, expr.Null(boolean))

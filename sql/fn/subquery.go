@@ -2,25 +2,23 @@ package fn
 
 import "freshet/sql"
 
-// The checks that plans make on the results of subqueries. Each returns its first argument.
+// The checks that plans make on the results of subqueries.
 var (
-	// OnlyRow takes a value of a scalar subquery and the number of its rows.
-	OnlyRow = registerID(def("only_row", sig{Any, tInt8, Any}, onlyRow).seesNulls())
+	// HasOnlyRow tells from the number of rows of a scalar subquery whether it has a value.
+	HasOnlyRow = registerID(def("has_only_row", sig{tInt8, tBool}, try1(hasOnlyRow)))
 
-	// CheckedLimit and CheckedOffset refuse a negative row count.
+	// CheckedLimit and CheckedOffset return a row count unless it is negative.
 	CheckedLimit  = registerID(rowCount("checked_limit", errorf(sql.InvalidRowCountInLimit, "LIMIT must not be negative")))
 	CheckedOffset = registerID(rowCount("checked_offset", errorf(sql.InvalidRowCountInOffset, "OFFSET must not be negative")))
 )
 
 var errManyRows = errorf(sql.CardinalityViolation, "more than one row returned by a subquery used as an expression")
 
-func onlyRow(c *Call) {
-	identity(c)
-	for i, rows := range c.Args[1].Ints[:c.Rows] {
-		if rows > 1 && !c.Args[1].IsNull(i) {
-			c.Fail(i, errManyRows)
-		}
+func hasOnlyRow(rows int64) (int64, error) {
+	if rows > 1 {
+		return 0, errManyRows
 	}
+	return rows, nil
 }
 
 func rowCount(name string, negative error) Function {
