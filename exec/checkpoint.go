@@ -18,8 +18,8 @@ const (
 type checkpoints struct {
 	running <-chan struct{} // nil if none is
 	began   time.Time
-	failed  bool // the last one did
-	stale   bool // the published version still pins what the last one freed
+	err     error // of the last one
+	stale   bool  // the published version still pins what the last one freed
 
 	wanted, served []chan<- error // by the next checkpoint, and by the running one
 	history        []finishedCheckpoint
@@ -64,7 +64,7 @@ func (l *loop) scheduleCheckpoint() error {
 		return nil
 	}
 	age := l.config.Now().Sub(c.began)
-	early := (l.dir.Pressing() || l.diskFull.Load()) && (!c.failed || age >= checkpointRetry)
+	early := (l.dir.Pressing() || l.refusing()) && (c.err == nil || age >= checkpointRetry)
 	if len(c.wanted) > 0 || early || age >= l.config.CheckpointInterval {
 		return l.beginCheckpoint()
 	}
@@ -82,8 +82,8 @@ func (l *loop) beginCheckpoint() error {
 
 func (l *loop) finishCheckpoint() {
 	c, result := &l.checkpoints, l.dir.Finish()
-	c.running, c.failed, c.stale = nil, result.Err != nil, true
-	if c.failed {
+	c.running, c.err, c.stale = nil, result.Err, true
+	if c.err != nil {
 		l.config.Log.Error().Err(result.Err).Msg("a checkpoint failed; the journal keeps its changes")
 		c.answer(sql.Errorf(sql.IOError, sql.NoPos, "the checkpoint failed: %v", result.Err))
 		return

@@ -71,7 +71,10 @@ type Engine struct {
 	memory     budget     // of transactions and one-off queries
 	naming     sync.Mutex // held by DDL from its checks until it has taken effect
 	serials    serials
-	diskFull   atomic.Bool // then only requests and ticks try the journal again
+
+	// refusal is why the last epoch was refused, if it was. Then only requests and
+	// ticks try again.
+	refusal atomic.Pointer[sql.Error]
 
 	failed   chan struct{}
 	failOnce sync.Once
@@ -128,7 +131,7 @@ func Open(c Config) (*Engine, error) {
 }
 
 func recoverMachine(c Config, dir *checkpoint.Dir) (*machine.Machine, error) {
-	began, epochs := time.Now(), 0
+	began, epochs, writable := time.Now(), 0, true
 	m, err := machine.Open(machine.Config{
 		Store: dir.Store(), Epoch: dir.Epoch(), Workers: c.Workers, Log: c.Log, System: systemCatalog(),
 		ChangelogBytes: c.Limits.ChangelogBytes, BackfillRows: c.Limits.BackfillRows,
@@ -145,27 +148,20 @@ func recoverMachine(c Config, dir *checkpoint.Dir) (*machine.Machine, error) {
 		if err := m.Replay(record); err != nil {
 			return err
 		}
-		return relieve(m, dir)
+		defer dir.Tidy()
+		if writable && dir.Overloaded() { // the journal may come from a server with more memory
+			if err := m.Save(); err != nil {
+				return err
+			}
+			dir.Begin()
+			writable = dir.Finish().Err == nil // the loop will try again, and report it
+		}
+		return nil
 	})
 	if err == nil && epochs > 0 {
 		c.Log.Info().Int("epochs", epochs).Dur("took", time.Since(began)).Msg("replayed the journal")
 	}
 	return m, err
-}
-
-// relieve keeps a replay within the budget, which may be less than that of the
-// server that wrote the journal.
-func relieve(m *machine.Machine, dir *checkpoint.Dir) error {
-	defer dir.Tidy()
-	if !dir.Overloaded() {
-		return nil
-	}
-	if err := m.Save(); err != nil {
-		return err
-	}
-	dir.Begin()
-	dir.Finish() // after a failure the changes stay in memory, and the loop reports the next
-	return nil
 }
 
 // Close stops the engine with a checkpoint. All transactions and subscriptions

@@ -75,14 +75,15 @@ func (f *flush) sourcesAreRead() (bool, error) {
 	_, sinks := f.connectors.running()
 	for r, ticket := range f.tickets {
 		passed, err := r.Passed(ticket)
+		refusal := f.refusal.Load()
 		_, gone := version.Usable(r.owner)
 		switch {
 		case gone != nil, passed:
 			delete(f.tickets, r)
 		case err != nil:
 			return false, failing(r.source, err)
-		case f.diskFull.Load():
-			return false, errDiskFull()
+		case refusal != nil:
+			return false, refusal
 		}
 		// A paused source would keep the flush waiting without a word.
 		if sink := f.connectors.congested(version, r.owner, f.config.Limits.SinkBytes/4); sink != nil && sinks[sink.ID] != nil {

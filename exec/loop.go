@@ -142,9 +142,9 @@ func (l *loop) wait(tick <-chan time.Time) bool {
 // if there is none.
 func (l *loop) patience() <-chan time.Time {
 	switch {
-	case len(l.waiting) > 0, l.machine.Busy() && !l.diskFull.Load():
+	case len(l.waiting) > 0, l.machine.Busy() && !l.refusing():
 		return time.After(0)
-	case !l.fillingSince.IsZero() && !l.diskFull.Load():
+	case !l.fillingSince.IsZero() && !l.refusing():
 		return time.After(fillDelay - time.Since(l.fillingSince))
 	}
 	return nil
@@ -157,7 +157,7 @@ func (l *loop) step() error {
 	for len(l.waiting) < maxEpochRequests && len(l.requests) > 0 {
 		l.waiting = append(l.waiting, <-l.requests)
 	}
-	if ripe := l.inputIsRipe(); len(l.waiting) > 0 || l.ticked || !l.diskFull.Load() && (ripe || l.machine.Busy()) {
+	if ripe := l.inputIsRipe(); len(l.waiting) > 0 || l.ticked || !l.refusing() && (ripe || l.machine.Busy()) {
 		if err := l.epoch(); err != nil {
 			return err
 		}
@@ -205,16 +205,14 @@ func (l *loop) epoch() error {
 		return err
 	}
 	chores := l.ticked && (len(d.record.Delivered)+len(d.record.Outcomes) > 0 || l.machine.Expiring(d.record.ClockMicros))
+	if l.ticked && d.record.Empty() && !l.machine.Busy() {
+		l.refusal.Store(nil) // nothing waits for room any more
+	}
 	l.ticked = false
 	if !d.record.Empty() || chores || l.machine.Busy() {
-		err = l.commit(d.record)
-	}
-	if errors.Is(err, checkpoint.ErrDiskFull) {
-		l.refuse(requests)
-		err = nil
-	}
-	if err != nil {
-		return err
+		if err := l.commitOrRefuse(d.record, requests); err != nil {
+			return err
+		}
 	}
 	for _, r := range requests {
 		r.epoch = l.latest.Epoch
@@ -239,12 +237,26 @@ func (l *loop) complete(d *draft, alone bool, now time.Time) error {
 	return err
 }
 
+// commitOrRefuse commits an epoch if the journal and memory have room for it.
+func (l *loop) commitOrRefuse(record *machine.Record, requests []*request) error {
+	switch err := l.dir.Reserve(record.Size()); {
+	case errors.Is(err, checkpoint.ErrDiskFull):
+		l.refuse(requests, sql.Errorf(sql.DiskFull, sql.NoPos, "the disk of the data directory is full").
+			WithHint("Free some space. Nothing was written, and reads go on."))
+	case err != nil:
+		return err
+	case l.checkpoints.err != nil && len(record.Inputs) > 0 && l.dir.Overloaded():
+		l.refuse(requests, sql.Errorf(sql.IOError, sql.NoPos, "memory is full of changes, because checkpoints fail: %v", l.checkpoints.err).
+			WithHint("Repair the disk of the data directory, or free some space. Nothing was written, and reads go on."))
+	default:
+		l.refusal.Store(nil)
+		return l.commit(record)
+	}
+	return nil
+}
+
 // commit computes an epoch and hands it to the journal, which publishes it.
 func (l *loop) commit(record *machine.Record) error {
-	if err := l.dir.Reserve(record.Size()); err != nil {
-		return err
-	}
-	l.diskFull.Store(false)
 	l.fillingSince = time.Time{}
 	if err := l.apply(record); err != nil {
 		return err
@@ -292,21 +304,18 @@ func (l *loop) refresh() *machine.Version {
 	return l.latest
 }
 
-// refuse fails the requests of an epoch for which the journal has no room. Even
-// an error may depend on an earlier request of the epoch, so all get this one.
-func (l *loop) refuse(requests []*request) {
-	if !l.diskFull.Swap(true) {
-		l.config.Log.Error().Msg("the disk is full: writes are refused and sources paused")
+// refuse fails the requests of an epoch for which there is no room. Even an error
+// may depend on an earlier request of the epoch, so all get this one.
+func (l *loop) refuse(requests []*request, cause *sql.Error) {
+	if l.refusal.Swap(cause) == nil {
+		l.config.Log.Error().Err(cause).Msg("writes are refused and sources paused")
 	}
 	for _, r := range requests {
-		r.err = errDiskFull()
+		r.err = cause
 	}
 }
 
-func errDiskFull() error {
-	return sql.Errorf(sql.DiskFull, sql.NoPos, "the disk of the data directory is full").
-		WithHint("Free some space. Nothing was written, and reads go on.")
-}
+func (e *Engine) refusing() bool { return e.refusal.Load() != nil }
 
 func (l *loop) shutDown() {
 	l.closeConnectors()

@@ -3,7 +3,10 @@ package exec
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"freshet/checkpoint"
 )
@@ -38,4 +41,29 @@ func TestReplayCheckpointsWhenMemoryIsShort(t *testing.T) {
 	db.config = config
 	db.open()
 	db.expect("SELECT count(*), sum(n) FROM v", "150000 150000")
+}
+
+func TestFailingCheckpointsStopWritesBeforeMemoryIsFull(t *testing.T) {
+	db, broken := faulty(t, errors.New("no checkpoint today"), func(op errorfs.Op) bool { return op.Kind == errorfs.OpCreate && strings.Contains(op.Path, "staging") },
+		func(c *Config) { c.MemoryBytes = 16 << 20 })
+	db.run("CREATE TABLE t (s text) APPEND ONLY", "CREATE TABLE other (n int)")
+	broken.Store(true)
+	const megabyte = "INSERT INTO t VALUES (repeat('x', 1000000))"
+	written := 0
+	for ; written < 16; written++ {
+		_, err := db.try(t.Context(), nil, megabyte)
+		if err != nil && strings.Contains(err.Error(), "no checkpoint today") {
+			break
+		}
+		db.check(err)
+	}
+	if written == 16 {
+		t.Fatal("changes pile up in memory")
+	}
+	db.run("DROP TABLE other")
+	broken.Store(false)
+	db.check(db.Checkpoint(t.Context()))
+	db.run(megabyte)
+	db.crash()
+	db.expect("SELECT count(*) FROM t", strconv.Itoa(written+1))
 }

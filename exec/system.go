@@ -73,7 +73,7 @@ func (r *reading) inspect(look func(*loop)) error {
 		looked = true
 		return nil
 	}})
-	if looked && r.engine.diskFull.Load() {
+	if looked { // even if the rest of its epoch was refused
 		return nil
 	}
 	return err

@@ -142,7 +142,7 @@ func fillSources(r *reading, out *systemRows) error {
 			state = "finished"
 		case status.Err != nil:
 			state = "failing"
-		case r.engine.paused(r.version, reader), r.engine.diskFull.Load():
+		case r.engine.paused(r.version, reader), r.engine.refusing():
 			state = "paused"
 		}
 		var position int64
