@@ -24,8 +24,17 @@ func init() {
 	parts := sig{tInt4, tInt4, tInt4, tInt4, tInt4, tInt4, tFloat8}
 	for n := range len(parts) + 1 {
 		register(def("make_interval", append(parts[:n:n], tInterval), makeInterval).
-			doc("Makes an interval of years, months, weeks, days, hours, minutes and seconds; those left out are 0."))
+			doc("Makes an interval of years, months, weeks, days, hours, mins and secs, by position or by name; those left out are 0."))
 	}
+}
+
+// ParameterNames returns the names by which a function's arguments can be given,
+// or nil. An argument that is left out is 0.
+func ParameterNames(function string) []string {
+	if function != "make_interval" {
+		return nil
+	}
+	return []string{"years", "months", "weeks", "days", "hours", "mins", "secs"}
 }
 
 func makeDate(year, month, day int64) (int64, error) {
