@@ -27,7 +27,9 @@ var excuses = []struct {
 	{"a char without a length has no trailing spaces", losesPadding},
 	{"arrays have one dimension", func(c comparison) bool { return strings.Contains(c.got.message, "more than one dimension") }},
 	{"polymorphic functions accept more", acceptsMore},
-	{"a bad date may be malformed or out of range", isEitherDateError},
+	{"a bad time may be malformed or out of range", isEitherTimeError},
+	{"stray punctuation in a time is an error", skipsPunctuation},
+	{"to_char keeps the place of the sign after NaN or an overflow", keepsSignPlace},
 	{"PostgreSQL 15 overflows unnoticed", overflowsInPostgres},
 }
 
@@ -100,7 +102,7 @@ func isNeedlessError(c comparison) bool {
 	if c.got.failed() {
 		failure = c.got
 	}
-	if c.got.failed() == c.want.failed() || !isDataError(failure) || !c.operandRaises(failure.code) {
+	if c.got.failed() == c.want.failed() || strings.HasPrefix(failure.code, "42") || !c.operandRaises(failure.code) {
 		return false
 	}
 	if c.got.failed() && isGuard.MatchString(c.expression.Format) {
@@ -123,8 +125,20 @@ var polymorphicRefusal = regexp.MustCompile(`^could not determine polymorphic ty
 
 func acceptsMore(c comparison) bool { return polymorphicRefusal.MatchString(c.want.message) }
 
-func isEitherDateError(c comparison) bool {
-	return min(c.got.code, c.want.code) == "22007" && max(c.got.code, c.want.code) == "22008"
+func isEitherTimeError(c comparison) bool {
+	return min(c.got.code, c.want.code) == "22007" && slices.Contains([]string{"22008", "22009", "22015"}, max(c.got.code, c.want.code))
+}
+
+// skipsPunctuation accepts that PostgreSQL reads '{1,2,3}' as a date.
+func skipsPunctuation(c comparison) bool {
+	return c.got.code == "22007" && !c.want.failed() && strings.ContainsAny(c.got.message, "{}[],%")
+}
+
+func keepsSignPlace(c comparison) bool {
+	got, _ := c.got.only(pgtype.TextOID)
+	want, _ := c.want.only(pgtype.TextOID)
+	return strings.HasPrefix(c.expression.Format, "to_char(") && (strings.HasSuffix(want, "#.") || strings.HasSuffix(want, "NaN")) &&
+		len(got) == len(want)+1 && strings.HasPrefix(got, want)
 }
 
 // overflowsInPostgres accepts the age of infinity, and right() of the least integer.

@@ -91,7 +91,7 @@ func (p *Phrase) Descendants() (all []*Phrase) {
 // Shrink returns a short variant of p that still fails.
 func (p *Phrase) Shrink(fails func(*Phrase) bool) *Phrase {
 	for standIn := range p.standIns() {
-		if len(standIn.String()) < len(p.String()) && fails(standIn) {
+		if isPlainer(standIn.String(), p.String()) && fails(standIn) {
 			return standIn.Shrink(fails)
 		}
 	}
@@ -103,6 +103,9 @@ func (p *Phrase) Shrink(fails func(*Phrase) bool) *Phrase {
 	}
 	return p
 }
+
+// isPlainer orders texts by length and then by bytes, so shrinking ends.
+func isPlainer(a, b string) bool { return len(a) < len(b) || len(a) == len(b) && a < b }
 
 func (p *Phrase) standIns() iter.Seq[*Phrase] {
 	return func(yield func(*Phrase) bool) {

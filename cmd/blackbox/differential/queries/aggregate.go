@@ -122,9 +122,17 @@ func (g *generator) groupBy(s scope) (*phrase.Phrase, scope) {
 	var keys []column
 	var names []string
 	for _, i := range g.Perm(len(s.columns))[:phrase.Pick(g.Dice, []int{0, 1, 1, 1, 2, 2, 3})] {
-		keys, names = append(keys, s.columns[i]), append(names, s.columns[i].name)
+		key := s.columns[i]
+		if key.sort == integer && g.Percent(10) {
+			key.name = "(" + key.name + " % 2)"
+		}
+		keys, names = append(keys, key), append(names, key.name)
 	}
 	grouped, list := g.groupedBy(s, keys), strings.Join(names, ", ")
+	if g.may(Subqueries, 20) { // an aggregate that subqueries may mention, and that stays this query's
+		c := phrase.Pick(g.Dice, s.columns)
+		grouped.columns = append(slices.Clip(keys), column{"max(" + c.name + ")", c.sort})
+	}
 	clause := phrase.New(" GROUP BY " + list)
 	switch {
 	case len(keys) == 0:

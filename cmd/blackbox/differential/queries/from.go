@@ -59,7 +59,7 @@ func (g *generator) aliased(outer scope) (*phrase.Phrase, scope) {
 func (g *generator) relation(outer scope) *phrase.Phrase {
 	var p *phrase.Phrase
 	switch {
-	case outer.depth > 1 && g.scans < maxScans && g.Percent(30):
+	case outer.depth > 1 && g.scans < g.maxScans && g.Percent(30):
 		outer.depth--
 		p = phrase.New("(§)", g.query(outer))
 	case g.Percent(3):
@@ -70,7 +70,7 @@ func (g *generator) relation(outer scope) *phrase.Phrase {
 		if last := g.named[len(g.named)-1]; strings.HasPrefix(last.name, "cte") && g.Percent(60) {
 			r = last
 		}
-		if r.scans > 1 && g.scans+r.scans > maxScans {
+		if r.scans > 1 && g.scans+r.scans > g.maxScans {
 			r = g.named[0]
 		}
 		g.scans += r.scans

@@ -56,9 +56,14 @@ type column struct {
 
 var columns = []column{{"a", integer}, {"b", integer}, {"n", numeric}, {"s", text}}
 
-// maxScans is about how many table scans a query may have, those behind views
-// included. It keeps products of tables small.
-const maxScans = 5
+// scale trades the size of tables against the size of queries, so that products
+// of tables stay small.
+type scale struct {
+	maxScans int // of tables in a query, roughly, with those behind views
+	bulkRows int // the most that one statement inserts
+}
+
+var scales = []scale{{5, 8}, {5, 8}, {4, 15}, {3, 25}, {2, 120}, {1, 1500}}
 
 // named is a table, view or CTE.
 type named struct {
@@ -68,6 +73,7 @@ type named struct {
 
 type generator struct {
 	phrase.Dice
+	scale
 	features []Feature
 	tables   []table
 	named    []named
@@ -82,7 +88,7 @@ func (g *generator) may(f Feature, percent int) bool {
 
 // mayScan is may for a form that reads another relation.
 func (g *generator) mayScan(f Feature, percent int) bool {
-	return g.scans < maxScans && g.may(f, percent)
+	return g.scans < g.maxScans && g.may(f, percent)
 }
 
 func (g *generator) newName(prefix string) string {

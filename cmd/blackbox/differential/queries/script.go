@@ -42,7 +42,8 @@ const (
 // since a few forms meet more often by themselves.
 func Script(seed uint64, features []Feature) (steps []Step) {
 	g := &generator{Dice: phrase.NewDice(seed)}
-	share := phrase.Pick(g.Dice, []int{30, 50, 70, 100})
+	g.scale = phrase.Pick(g.Dice, scales)
+	share := phrase.Pick(g.Dice, []int{50, 75, 100})
 	g.features = slices.DeleteFunc(slices.Clone(features), func(Feature) bool { return !g.Percent(share) })
 	for _, name := range Tables[:g.Between(2, len(Tables))] {
 		steps = append(steps, Step{Action: Define, SQL: g.createTable(name)})
@@ -55,7 +56,7 @@ func Script(seed uint64, features []Feature) (steps []Step) {
 	}
 	for _, t := range g.tables {
 		if g.Percent(85) {
-			steps = append(steps, Step{Action: Write, SQL: phrase.List("; ", g.insert(t), g.insert(t))})
+			steps = append(steps, Step{Action: Write, SQL: phrase.List("; ", g.insert(t), g.bulkInsert(t))})
 		}
 	}
 	for range rounds {

@@ -16,6 +16,9 @@ func (g *generator) query(outer scope) *phrase.Phrase {
 	case g.may(Distinct, 12):
 		return g.distinctOn(outer).As(query)
 	}
+	if g.may(Limits, 6) {
+		return g.limitedByInput(outer).As(query)
+	}
 	q := g.selection(outer, "")
 	for percent := 25; g.mayScan(SetOps, percent); percent = 15 {
 		q = g.setOperation(q, outer).As(query)
@@ -32,6 +35,25 @@ func (g *generator) query(outer scope) *phrase.Phrase {
 
 func (g *generator) limit() *phrase.Phrase {
 	return g.Fill(g.Word("LIMIT ‹1¦1¦2¦3¦5›", "LIMIT ‹0¦1¦2¦4› OFFSET ‹1¦2›", "OFFSET ‹1¦3›", "FETCH FIRST ‹1¦2› ROWS ONLY"), nil)
+}
+
+// limitedByInput sorts by columns that it need not return.
+func (g *generator) limitedByInput(outer scope) *phrase.Phrase {
+	from, s := g.fromWhere(outer)
+	return phrase.New("SELECT §§ ORDER BY § §", g.outputs(s, 0), from, g.totalOrder(s.columns), g.limit())
+}
+
+// outputs returns a select list. Some in a hundred of its items return sets.
+func (g *generator) outputs(s scope, seriesPercent int) *phrase.Phrase {
+	var outputs []*phrase.Phrase
+	for _, c := range columns {
+		output := g.expression(s, c.sort)
+		if g.may(Series, seriesPercent) {
+			output = typed(c.sort, g.series(s, c.sort))
+		}
+		outputs = append(outputs, phrase.New("§ AS "+c.name, output))
+	}
+	return joined(outputs)
 }
 
 func (g *generator) with(outer scope) *phrase.Phrase {
@@ -65,19 +87,11 @@ func (g *generator) selection(outer scope, modifier string) *phrase.Phrase {
 	if g.may(Windows, 35) {
 		s = g.windowed(s)
 	}
-	var outputs []*phrase.Phrase
-	for _, c := range columns {
-		output := g.expression(s, c.sort)
-		if g.may(Series, 3) {
-			output = typed(c.sort, g.series(s, c.sort))
-		}
-		outputs = append(outputs, phrase.New("§ AS "+c.name, output))
-	}
 	distinct := phrase.New(modifier)
 	if modifier == "" && g.may(Distinct, 20) {
 		distinct = phrase.Optional("DISTINCT ")
 	}
-	return phrase.New("SELECT §§§", distinct, joined(outputs), from).As(query)
+	return phrase.New("SELECT §§§", distinct, g.outputs(s, 3), from).As(query)
 }
 
 // distinctOn keeps the first row for each value of an output column.

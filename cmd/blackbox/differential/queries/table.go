@@ -49,9 +49,11 @@ func (g *generator) transaction() *phrase.Phrase {
 }
 
 func (g *generator) write(t table) *phrase.Phrase {
-	g.scans = maxScans - 1
+	g.scans = g.maxScans - 1
 	s := scopeOf(t.name, scope{depth: 2})
 	switch roll := g.IntN(100); {
+	case roll < 4:
+		return g.bulkInsert(t)
 	case roll < 45 || t.appendOnly:
 		return g.insert(t)
 	case roll < 48:
@@ -72,6 +74,24 @@ func (g *generator) write(t table) *phrase.Phrase {
 		where = phrase.New(fmt.Sprintf("a = %d AND b = %d", g.IntN(6), g.IntN(6)))
 	}
 	return phrase.New("UPDATE "+t.name+" SET "+target.name+" = § WHERE §", g.expression(s.plain(), target.sort), where)
+}
+
+// bulkInsert writes rows from a formula, with few or with many distinct values.
+func (g *generator) bulkInsert(t table) *phrase.Phrase {
+	rows := g.Between(g.bulkRows/3, g.bulkRows)
+	spread := func() string {
+		return fmt.Sprintf("(i * %d + i / 3) %% %d", g.Between(1, 50), phrase.Pick(g.Dice, []int{3, 5, 5, rows/4 + 2, rows + 1}))
+	}
+	a, b, conflict := "nullif("+spread()+", 4)", "nullif("+spread()+", 4)", ""
+	if t.key != "" {
+		a, b, conflict = "i - 1", spread(), " ON CONFLICT DO NOTHING"
+	}
+	count := phrase.New(fmt.Sprint(rows))
+	for fewer, p := rows/2, count; fewer > 0; fewer, p = fewer/2, p.Plainer {
+		p.Plainer = phrase.New(fmt.Sprint(fewer))
+	}
+	return phrase.New(fmt.Sprintf("INSERT INTO %s SELECT %s, %s, %s / 4.0, (ARRAY['x', 'y', 'xy', 'z' || i])[%s] FROM generate_series(1, §) AS i%s",
+		t.name, a, b, spread(), spread(), conflict), count)
 }
 
 func (g *generator) insert(t table) *phrase.Phrase {

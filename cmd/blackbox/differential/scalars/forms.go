@@ -52,7 +52,7 @@ var forms = map[Type][]string{
 	"numeric": slices.Concat(numberForms, []string{
 		"(‹T› % ‹exact›)", "‹div¦mod›(‹T›, ‹exact›)", "‹round¦trunc¦ceil¦floor¦sign¦trim_scale›(‹T›)", "‹round¦trunc›(‹exact›, ‹small›)",
 		"‹number›::numeric(‹5, 2¦3¦20, 6¦2, 2›)", "‹sqrt¦ln¦log¦exp›(‹T›)", "(‹T› ^ ‹small›)", "power(‹T›, ‹0.5¦2.0¦-1.5›)",
-		"extract(‹field› FROM ‹moment›)", "extract(‹field› FROM ‹interval›)", "extract(‹field› FROM ‹time›)", "to_number(‹string›, ‹digitform›)",
+		"extract(‹field› FROM ‹moment›)", "extract(‹field› FROM ‹interval›)", "extract(‹field› FROM ‹time›)", "to_number(‹exact›::text, ‹digitform›)",
 	}),
 	"float4": numberForms,
 	"float8": slices.Concat(numberForms, []string{
@@ -87,7 +87,7 @@ var forms = map[Type][]string{
 	"interval": {
 		"(‹T› ‹+¦-› ‹T›)", "(- ‹T›)", "(‹T› ‹*¦/› ‹number›)", "(‹number› * ‹T›)", "(‹stamp› - ‹moment›)", "(‹time› - ‹time›)", "age(‹moment›, ‹moment›)",
 		"‹justify_days¦justify_hours¦justify_interval›(‹T›)", "date_trunc(‹unit›, ‹T›)", "‹time›::interval", "‹T›::interval(0)",
-		"make_interval(‹years¦days¦mins¦secs› => ‹small›)",
+		"make_interval(‹¦1, ¦hours => 2, ›‹years¦days¦mins¦secs¦minutes› => ‹small›)",
 	},
 	"uuid": {"md5(‹string›)::uuid"},
 	"json": {"to_json(‹any›)", "(‹T› -> ‹key›)", "(‹T› #> ‹text[]›)", "json_build_object(‹string›, ‹any›)", "json_build_array(‹any›, ‹any›)", "‹jsonb›::json"},
