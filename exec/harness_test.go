@@ -144,6 +144,12 @@ func (db *testDB) try(ctx context.Context, txn *Txn, text string) (rows []string
 			defer txn.Rollback()
 		}
 		err = txn.Query(ctx, s, call)
+	case *plan.CreateAs:
+		if txn == nil {
+			txn = db.Begin()
+			defer txn.Rollback()
+		}
+		_, err = txn.CreateAs(ctx, s, call)
 	case *plan.Write:
 		if txn == nil {
 			_, err = db.WriteAlone(ctx, s, call)

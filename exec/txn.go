@@ -86,6 +86,7 @@ func (t *Txn) Copy(ctx context.Context, p *plan.CopyIn, c Call, read func(emit f
 	if err != nil {
 		return 0, err
 	}
+	defer t.writes.Trim()
 	program, err := expr.Compile(p.Row, r.env)
 	if err != nil {
 		return 0, err

@@ -8,6 +8,7 @@ import (
 	"freshet/exec/stored"
 	"freshet/planner/plan"
 	"freshet/sql"
+	"freshet/sql/catalog"
 	"freshet/sql/expr"
 	"freshet/sql/vec"
 )
@@ -15,19 +16,22 @@ import (
 // upserter returns the function that takes the proposed rows of an INSERT with
 // ON CONFLICT. Rows take effect, and are returned, in the order of their proposal.
 func (f *effect) upserter(c *plan.Conflict) (op.Emitter, error) {
+	var arbiters []*catalog.Relation
 	if f.table.Keyed && (c.Arbiter == 0 || c.Arbiter == f.table.ID) {
-		f.find(nil)
+		arbiters = append(arbiters, nil)
 	}
 	for _, index := range f.version.Catalog.Indexes(f.table.ID) {
 		if index.Index.Unique && (c.Arbiter == 0 || c.Arbiter == index.ID) {
-			f.find(index)
+			arbiters = append(arbiters, index)
 		}
 	}
-	if c.Arbiter != 0 && len(f.finders) == 0 {
+	if c.Arbiter != 0 && len(arbiters) == 0 {
 		return nil, ErrStalePlan
 	}
-	if f.loop == nil { // in the loop nothing can overtake it
-		f.changes.Upserted()
+	for _, index := range arbiters {
+		if f.find(index); f.loop == nil { // in the loop nothing can overtake it
+			f.changes.Upserted(index)
+		}
 	}
 	u := &upsert{effect: f, out: vec.NewBatch(f.table.Types())}
 	resolve := u.skipConflicts

@@ -91,6 +91,7 @@ type effect struct {
 // statement never sees its own writes. All deletions precede the insertions, so
 // an UPDATE may swap keys.
 func (w *writer) write(s *plan.Write) (result written, err error) {
+	defer w.into.Trim()
 	f := &effect{
 		deleted: stored.NewPacker(s.Table.Types()), inserted: stored.NewPacker(s.Table.Types()),
 		returned: stored.NewPacker(columnTypes(s.ReturningColumns)),

@@ -81,7 +81,7 @@ func (d *Draft) Commit(writes Set) ([]Rejection, error) {
 		}
 		a, err := t.admit(changes, d.clock)
 		for i := 0; i < len(t.parts) && err == nil; i++ {
-			err = t.parts[i].validate(t.committed[i], a.changes.parts[i], changes.upserted)
+			err = t.parts[i].validate(t.committed[i], a.changes.parts[i])
 		}
 		if err != nil {
 			return nil, err
@@ -104,7 +104,7 @@ func (d *Draft) Commit(writes Set) ([]Rejection, error) {
 
 // validate checks that the table holds the rows that changes replace, and no
 // others under the keys that they insert.
-func (t *Table) validate(committed *state.RowReader, changes *Table, upserted bool) error {
+func (t *Table) validate(committed *state.RowReader, changes *Table) error {
 	for id, e := range changes.entries {
 		key := changes.keys.Key(uint32(id))
 		switch {
@@ -125,7 +125,7 @@ func (t *Table) validate(committed *state.RowReader, changes *Table, upserted bo
 			switch {
 			case err != nil:
 				return err
-			case e.before == nil && row != nil && !upserted:
+			case e.before == nil && row != nil && !changes.upserted:
 				return t.duplicateKey(e.after)
 			case !bytes.Equal(row, e.before):
 				return t.conflict()

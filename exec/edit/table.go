@@ -38,6 +38,11 @@ func (s Set) Table(r *catalog.Relation, indexes []*catalog.Relation) (*Table, er
 	return t, err
 }
 
+// Trim forgets the tables in which nothing was written after all.
+func (s Set) Trim() {
+	maps.DeleteFunc(s, func(_ catalog.ID, t *Table) bool { return len(t.entries) == 0 && len(t.appended) == 0 })
+}
+
 // Size returns about the bytes that s holds.
 func (s Set) Size() (size int) {
 	for _, t := range s {
@@ -91,9 +96,17 @@ func (t *Table) empty() *Table {
 	for _, part := range t.parts[1:] {
 		indexes = append(indexes, part.index)
 	}
-	like := newTable(t.relation, indexes)
-	like.upserted = t.upserted
-	return like
+	return t.successor(t.relation, indexes)
+}
+
+// successor returns a table without changes that can take over from t.
+func (t *Table) successor(r *catalog.Relation, indexes []*catalog.Relation) *Table {
+	next := newTable(r, indexes)
+	for _, part := range next.parts {
+		old := t.part(part.index)
+		part.upserted = old != nil && old.upserted
+	}
+	return next
 }
 
 // conform returns t, or if DDL has since changed the table or its indexes, a copy
@@ -108,17 +121,22 @@ func (t *Table) conform(r *catalog.Relation, indexes []*catalog.Relation) (*Tabl
 	if fits && len(parts) == 0 {
 		return t, nil
 	}
-	next, changes := newTable(r, indexes), t.Changes()
-	next.upserted = t.upserted
+	next, changes := t.successor(r, indexes), t.Changes()
 	if len(changes) > 0 && len(t.relation.Columns) < r.MinWidth {
 		return nil, sql.Errorf(sql.SerializationFailure, sql.NoPos, "table %q has gained a column that this transaction's rows cannot fill", r.DisplayName()).
 			WithHint("Run the transaction again, with ALTER TABLE before its writes.")
 	}
+	return next, next.redo(changes)
+}
+
+// redo makes the net changes of a table that may have had fewer columns.
+func (t *Table) redo(changes []vec.Chunk) error {
+	r := t.relation
 	units := stored.NewBatcher(r.Types(), func(b *vec.Batch) error {
 		if b.Weights[0] > 0 {
-			return next.Insert(b, nil)
+			return t.Insert(b, nil)
 		}
-		next.Delete(b)
+		t.Delete(b)
 		return nil
 	})
 	b := vec.NewBatch(r.Types())
@@ -131,15 +149,16 @@ func (t *Table) conform(r *catalog.Relation, indexes []*catalog.Relation) (*Tabl
 			err = cmp.Or(units.AddUnits(b), units.Flush())
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return next, nil
+	return nil
 }
 
-// Upserted notes that a statement inserted rows because their keys were free. If
-// one is taken by the time of the commit, that is a conflict and no violation.
-func (t *Table) Upserted() { t.upserted = true }
+// Upserted notes that a statement inserted rows because their keys in a unique
+// index, or in the primary key if it is nil, were free. If one is taken by the
+// time of the commit, that is a conflict and no violation.
+func (t *Table) Upserted(index *catalog.Relation) { t.part(index).upserted = true }
 
 // keyed reports whether the entries hold rows before and after, and no weights.
 func (t *Table) keyed() bool { return t.index != nil || t.relation.Keyed }
