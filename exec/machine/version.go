@@ -44,7 +44,7 @@ func (m *Machine) Version() *Version {
 	v := &Version{Snapshot: m.store.Snapshot(), Epoch: m.epoch, Catalog: m.catalog, Relations: make([]*Relation, len(m.byID))}
 	for i, n := range m.byID {
 		if n.published == nil {
-			n.published = &Relation{n.Definition, n.Status.clone(), n.Ancestors}
+			n.published = &Relation{n.Definition, n.clone(), n.Ancestors}
 		}
 		v.Relations[i] = n.published
 	}
