@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"freshet/planner/logical"
 	"freshet/planner/plan"
 	"freshet/sql/expr"
 	"freshet/sql/types"
@@ -59,6 +60,11 @@ func checkPlan(t testing.TB, p *plan.Plan) {
 				t.Errorf("union of %v reads %v", n.Types(), in)
 			}
 		}
+		if n.Join != nil {
+			left := p.Nodes[n.Inputs[0]].Types()
+			checkJoinKeys(t, n.Join, left, in)
+			in = slices.Concat(left, in)
+		}
 		for _, e := range exprsOf(n) {
 			checkExpr(t, e, in)
 		}
@@ -75,10 +81,20 @@ func checkPlan(t testing.TB, p *plan.Plan) {
 	}
 }
 
+func checkJoinKeys(t testing.TB, j *plan.Join, left, right []types.Type) {
+	for i, column := range j.LeftKey {
+		if a, b := left[column], right[j.RightKey[i]]; a.Kind() != types.KindFloat && logical.KeyFamily(a) != logical.KeyFamily(b) {
+			t.Errorf("a join matches keys of %s with keys of %s", a, b)
+		}
+	}
+}
+
 func exprsOf(n *plan.Node) []*expr.Expr {
 	switch {
 	case n.Filter != nil:
 		return []*expr.Expr{n.Filter.Condition}
+	case n.Join != nil:
+		return []*expr.Expr{n.Join.Condition}
 	case n.Project != nil:
 		return n.Project.Exprs
 	case n.Series != nil:

@@ -48,7 +48,11 @@ type generator interface {
 
 func newSeries(c Config) (Operator, error) {
 	spec := c.Node.Series
-	s := &series{Config: c, copies: newCopier(c, len(c.Node.Columns)-len(c.Inputs[0].Columns))}
+	added := len(spec.Calls)
+	if spec.Ordinality {
+		added++
+	}
+	s := &series{Config: c, copies: newCopier(c, added)}
 	var args []*expr.Expr
 	for i, call := range spec.Calls {
 		g, err := newGenerator(call, types.ClockIn(c.Env.Zone))

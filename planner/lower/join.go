@@ -32,7 +32,7 @@ func splitCondition(n *logical.Join, banded bool) matching {
 	})
 	for _, term := range terms {
 		c, ok := sides.Comparison(term)
-		ok = ok && !(safeOnly && expr.CanFail(term)) && expr.Volatility(term) != fn.Volatile
+		ok = ok && (!safeOnly || !expr.CanFail(term)) && expr.Volatility(term) != fn.Volatile
 		switch {
 		case ok && c.Equates():
 			m.keys = append(m.keys, c)
@@ -123,7 +123,7 @@ func (l *lowering) needsOrder(n *logical.Join) bool {
 	if n.Kind != plan.InnerJoin || n.Nearest != nil {
 		return true
 	}
-	return l.Streaming && !(l.lower(n.Left).AppendOnly && l.lower(n.Right).AppendOnly)
+	return l.Streaming && (!l.lower(n.Left).AppendOnly || !l.lower(n.Right).AppendOnly)
 }
 
 // twins defines the right key columns of an inner join as the identical left ones.

@@ -25,7 +25,7 @@ func pushIntoJoin(j *logical.Join, where []*expr.Expr) logical.Node {
 			above = append(above, term)
 		case j.Kind == plan.InnerJoin && j.Nearest == nil:
 			on = append(on, term)
-		case !sides.Right.Touches(term) && !(j.Pairwise && expr.CanFail(term)):
+		case !sides.Right.Touches(term) && (!j.Pairwise || !expr.CanFail(term)):
 			left = append(left, term)
 		default:
 			above = append(above, term)

@@ -66,12 +66,14 @@ func (r *rewriter) joinSubqueriesOfJoin(j *logical.Join) logical.Node {
 		return e.Op == logical.OpSubquery && sides.Left.Touches(e) && sides.Right.Touches(e)
 	})
 	switch {
-	case hasSubquery(j.Nearest) || readsBoth && (j.Kind == plan.FullJoin || j.Nearest != nil):
-		r.fail(sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "this subquery in the condition of a FULL or ASOF join is not supported").
+	case hasSubquery(j.Nearest) || readsBoth && j.Nearest != nil:
+		r.fail(sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "this subquery in the condition of an ASOF join is not supported").
 			WithHint("Compute its value in one of the joined relations."))
 	case j.Kind == plan.InnerJoin && j.Nearest == nil:
 		j.Condition = nil
 		return r.joinSubqueries(filtered(j, condition))
+	case readsBoth && j.Kind == plan.FullJoin:
+		return r.splitFullJoin(j)
 	case readsBoth:
 		j.Right, j.Condition, j.Lateral = filtered(j.Right, condition), nil, true
 	default:
@@ -87,6 +89,30 @@ func (r *rewriter) joinSubqueriesOfJoin(j *logical.Join) logical.Node {
 		})
 	}
 	return j
+}
+
+// splitFullJoin restates a full join as a left join and the right rows that
+// match nothing, since only those two can be lateral.
+func (r *rewriter) splitFullJoin(j *logical.Join) logical.Node {
+	u := &logical.Union{Output: j.Columns()}
+	for _, input := range j.Inputs() {
+		if len(logical.Outer(*input)) == 0 {
+			*input = logical.Share(*input)
+		}
+	}
+	anti := &logical.Join{Kind: plan.AntiJoin, Left: r.clone(j.Right), Right: r.clone(j.Left), Condition: j.Condition}
+	j.Kind = plan.LeftJoin
+	for _, branch := range []logical.Node{j, anti} {
+		p, has := logical.Passing(branch, u.Output), logical.SetOf(branch.Columns()...)
+		for i, c := range u.Output {
+			if !has[c.ID] {
+				p.Values[i] = expr.Null(c.Type)
+			}
+		}
+		p.Output = r.Renew(u.Output)
+		u.Branches, u.Sources = append(u.Branches, p), append(u.Sources, slices.Clone(p.Output))
+	}
+	return u
 }
 
 // interest says which outcome of a condition matters. Unless both do, NULL may
@@ -295,27 +321,38 @@ func (a *attachment) anyRow(root logical.Node, test *expr.Expr, operands []*expr
 		columns = append(columns, c.Ref())
 	}
 	leftNull, rightNull := anyNull(*a.input, operands), anyNull(root, columns)
-	if wanted == whereTrue || leftNull.IsBool(false) && rightNull.IsBool(false) {
-		return a.mark(root, test, guard)
-	}
-	if len(logical.Outer(root)) == 0 {
+	twoValued := wanted == whereTrue || leftNull.IsBool(false) && rightNull.IsBool(false)
+	if (!twoValued || test.Name() == "<>") && len(logical.Outer(root)) == 0 {
 		root = logical.Share(root)
 	}
-	found, unknown := a.mark(a.clone(root), test, guard), logical.Call("is null", test)
+	found, unknown := a.satisfied(root, test, guard), logical.Call("is null", test)
+	if twoValued {
+		return found
+	}
 	if len(columns) == 1 {
 		// One value says all: it is NULL without rows, and else whether one is NULL.
 		isNull, hasNull := a.NewColumn("is_null", boolean), a.NewColumn("has_null", boolean)
-		nulls := &logical.Project{Input: root, Output: []logical.Column{isNull}, Values: []*expr.Expr{rightNull}}
+		nulls := &logical.Project{Input: a.clone(root), Output: []logical.Column{isNull}, Values: []*expr.Expr{rightNull}}
 		summary := &logical.Aggregate{Input: nulls, Calls: []logical.AggregateCall{{Output: hasNull, Func: "bool_or", Args: []logical.Column{isNull}}}}
 		a.join(&logical.Join{Kind: plan.LeftJoin, Right: summary}, guard)
 		unknown = logical.If(leftNull, logical.Call("is not null", hasNull.Ref()), logical.Call("is true", hasNull.Ref()))
 	} else {
-		unknown = expr.Or(a.mark(filtered(a.clone(root), rightNull), unknown, guard), a.mark(root, expr.And(leftNull, unknown), guard))
+		unknown = expr.Or(a.mark(filtered(a.clone(root), rightNull), unknown, guard), a.mark(a.clone(root), expr.And(leftNull, unknown), guard))
 	}
 	if wanted == anyValue {
 		unknown = expr.And(unknown, expr.Null(boolean))
 	}
 	return expr.Or(found, unknown)
+}
+
+// satisfied returns whether a test is true for a row of root. A value
+// differs from another if it is less or greater, which joins find by order.
+func (a *attachment) satisfied(root logical.Node, test, guard *expr.Expr) *expr.Expr {
+	if test.Name() != "<>" {
+		return a.mark(root, test, guard)
+	}
+	less := a.mark(root, logical.Call("<", test.Args...), guard)
+	return expr.Or(less, a.mark(a.clone(root), logical.Call(">", test.Args...), guard))
 }
 
 // anyNull returns whether one of some values over the columns of n is NULL.
