@@ -6,7 +6,7 @@
 //	go test -tags integration ./cmd/blackbox/differential -timeout 0 -run Queries -seed 7 -duration 10m -features joins,windows
 //	go test -tags integration ./cmd/blackbox/differential -run '^$' -bench OneChange
 //
-// A random test plays one trial for each seed from -seed on, until -duration has
-// passed. A failure prints its seed and a shrunken script for psql; the same seed
-// and features with -duration 0 repeat it.
+// A random test plays one trial for each seed from -seed on, for -trials or for
+// -duration. A failure prints its seed and a shrunken script for psql; the same
+// seed and features with -trials 1 repeat it.
 package differential

@@ -26,10 +26,11 @@ var excuses = []struct {
 	{"an operand that cannot matter may be evaluated or not", isNeedlessError},
 	{"a char without a length has no trailing spaces", losesPadding},
 	{"arrays have one dimension", func(c comparison) bool { return strings.Contains(c.got.message, "more than one dimension") }},
-	{"polymorphic functions accept more", acceptsMore},
+	{"some calls resolve that PostgreSQL refuses", acceptsMore},
 	{"a bad time may be malformed or out of range", isEitherTimeError},
 	{"stray punctuation in a time is an error", skipsPunctuation},
 	{"to_char keeps the place of the sign after NaN or an overflow", keepsSignPlace},
+	{"gcd and lcm take only integers", func(c comparison) bool { return numericGCD.MatchString(c.got.message) }},
 	{"PostgreSQL 15 overflows unnoticed", overflowsInPostgres},
 }
 
@@ -121,7 +122,9 @@ func losesPadding(c comparison) bool {
 // sizedChar matches a column, or a cast to a length.
 var sizedChar = regexp.MustCompile(`^char_.$|(::| )char(\(4\)\)?)?$`)
 
-var polymorphicRefusal = regexp.MustCompile(`^could not determine polymorphic type|^operator does not exist: [a-z ]+\[\] \S+ [a-z ]+\[\]$`)
+var numericGCD = regexp.MustCompile(`^function (gcd|lcm)\(.*numeric.*\) does not exist`)
+
+var polymorphicRefusal = regexp.MustCompile(`^could not determine polymorphic type|^operator is not unique: unknown \S+ unknown$|^operator does not exist: [a-z ]+\[\] \S+ [a-z ]+\[\]$`)
 
 func acceptsMore(c comparison) bool { return polymorphicRefusal.MatchString(c.want.message) }
 

@@ -22,7 +22,8 @@ import (
 
 var (
 	firstSeed   = flag.Uint64("seed", 1, "the seed of the first trial")
-	duration    = flag.Duration("duration", 20*time.Second, "how long each random test starts new trials")
+	duration    = flag.Duration("duration", 0, "how long each random test starts new trials, in place of -trials")
+	trials      = flag.Uint64("trials", 60, "how many trials each random test plays")
 	maxFailures = flag.Int("failures", 5, "how many distinct failures end a random test")
 )
 
@@ -38,12 +39,15 @@ func (f findings) isNew(kind string) bool {
 	return !seen
 }
 
-// seeds yields at least one seed, and more while there is time and room for findings.
+// seeds yields the seeds of the trials, while there is room for findings. They are
+// counted by default, so that a faster machine runs the same test.
 func (f findings) seeds() iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		end := time.Now().Add(*duration)
-		for seed := *firstSeed; yield(seed) && time.Now().Before(end) && len(f) < *maxFailures; {
-			seed++
+		for n := uint64(0); time.Now().Before(end) || *duration == 0 && n < *trials; n++ {
+			if len(f) >= *maxFailures || !yield(*firstSeed+n) {
+				return
+			}
 		}
 	}
 }

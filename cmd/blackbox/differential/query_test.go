@@ -62,6 +62,38 @@ func TestQueries(t *testing.T) {
 	}
 }
 
+// rareQueries once failed, and come up too seldom for a brief random run.
+var rareQueries = []string{
+	"SELECT * FROM t0 FULL JOIN (SELECT a AS c, b AS d FROM t1) AS r ON a = c AND b IN (SELECT b FROM t1 AS x WHERE x.a <> d)",
+	"SELECT x.a, y.b, count(*) FROM t0 x FULL JOIN t0 y ON x.a = y.b AND NOT EXISTS (SELECT FROM t1 WHERE a = x.b AND b > y.a) GROUP BY 1, 2",
+	`SELECT a, (SELECT count(*) FROM (SELECT * FROM t1 WHERE b >= t0.b) x
+		FULL JOIN t1 y ON x.a = y.b AND (SELECT max(b) FROM t1 WHERE a = x.b AND b <> y.a) > 0) FROM t0`,
+}
+
+// TestRareQueries puts them in the place of the queries of random scripts.
+func TestRareQueries(t *testing.T) {
+	p := &player{pair: startPair(t)}
+	for seed := range uint64(4) {
+		var steps []queries.Step
+		for _, s := range queries.Script(seed, nil) {
+			if s.Action == queries.Define || s.Action == queries.Write && !strings.Contains(s.SQL.String(), "generate_series") {
+				steps = append(steps, s)
+			}
+		}
+		firstWrite := slices.IndexFunc(steps, func(s queries.Step) bool { return s.Action == queries.Write })
+		for i, query := range rareQueries {
+			steps = slices.Insert(steps, firstWrite, queries.Step{Action: queries.View, Name: fmt.Sprint("v", i), SQL: phrase.New(query)})
+			steps = append(steps, queries.Step{Action: queries.Select, SQL: phrase.New(query)})
+		}
+		if m := p.play(steps); m != nil {
+			t.Errorf("%s%s", replay(steps[:m.step+1]), m)
+		}
+	}
+	if p.counts.Invalid > 0 || p.counts.WithRows < p.counts.Comparisons/2 {
+		t.Errorf("too little was compared: %+v", p.counts)
+	}
+}
+
 // mismatch is a statement on which the servers differ.
 type mismatch struct {
 	step      int

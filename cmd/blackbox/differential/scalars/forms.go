@@ -46,8 +46,8 @@ var forms = map[Type][]string{
 	"int4": slices.Concat(integerForms, []string{
 		"‹length¦char_length¦octet_length¦bit_length¦ascii›(‹string›)", "‹length¦octet_length›(‹bytea›)", "position(‹string› IN ‹string›)", "strpos(‹string›, ‹string›)",
 		"(‹date› - ‹date›)", "‹bool›::int4", "‹scale¦min_scale›(‹numeric›)", "get_byte(‹bytea›, ‹small›)", "‹num_nulls¦num_nonnulls›(‹any›, ‹any›)",
-		"cardinality(‹array›)", "‹array_length¦array_lower¦array_upper›(‹array›, ‹small›)", "array_position(‹int4[]›, ‹integer›)", "(‹int4[]›)[‹integer›]",
-		"jsonb_array_length(‹jsonb›)", "‹regexp_count¦regexp_instr›(‹string›, ‹regexp›)", "width_bucket(‹exact›, ‹numeric›, ‹exact›, ‹small›)",
+		"cardinality(‹array›)", "‹array_length¦array_lower¦array_upper›(‹array›, ‹small›)", "array_position(‹int4[]›, ‹integer›)", "(‹int4[]›)[‹int4›]",
+		"jsonb_array_length(‹jsonb›)", "‹regexp_count¦regexp_instr›(‹string›, ‹regexp›)", "width_bucket(‹number›, ‹0¦-2.5¦100›, ‹1¦100›, ‹small›)",
 	}),
 	"numeric": slices.Concat(numberForms, []string{
 		"(‹T› % ‹exact›)", "‹div¦mod›(‹T›, ‹exact›)", "‹round¦trunc¦ceil¦floor¦sign¦trim_scale›(‹T›)", "‹round¦trunc›(‹exact›, ‹small›)",

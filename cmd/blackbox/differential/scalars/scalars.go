@@ -94,7 +94,7 @@ func (g Generator) leaf(t Type) string {
 	switch roll := g.IntN(100); {
 	case roll < 55:
 		return column(t, g.IntN(2))
-	case roll < 62 && t != "float8": // as a numeric, it might need more than 38 digits
+	case roll < 62 && !slices.Contains(families["float"], t): // as a numeric, it might need more than 38 digits
 		return g.value(t) // of unknown type
 	case roll < 80 && bareLiterals[t] != nil:
 		return phrase.Pick(g.Dice, bareLiterals[t])
