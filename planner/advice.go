@@ -29,8 +29,8 @@ func (p *planner) adviseOnState(r *catalog.Relation, compiled *plan.Plan) error 
 			"If the rows are only passed on, CREATE SINK ... AS stores none of them.")
 	}
 	for _, n := range compiled.Nodes {
-		if a := n.Aggregate; a != nil && a.Window != nil && !a.OnClose && a.Window.SizeMicros > maxProvisionalRatio*a.Window.SlideMicros {
-			p.warn(fmt.Sprintf("%s revises %d provisional windows for each row", subject, a.Window.SizeMicros/a.Window.SlideMicros), "",
+		if a := n.Aggregate; a != nil && a.Window != nil && !a.OnClose && a.Window.PerRow() > maxProvisionalRatio {
+			p.warn(fmt.Sprintf("%s revises %d provisional windows for each row", subject, a.Window.PerRow()), "",
 				"With EMIT ON WINDOW CLOSE a row updates one pane, and each window appears once.")
 		}
 	}

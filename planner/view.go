@@ -184,8 +184,8 @@ func (p *planner) checkFinal(compiled *plan.Plan, pos sql.Pos) error {
 		return refusal.WithDetail("No input has a watermark.").
 			WithHint("Declare one, as in WATERMARK FOR ts AS ts - INTERVAL '5 seconds'.")
 	case !compiled.Root().AppendOnly:
-		return refusal.WithDetail("An aggregation has no watermarked column among its group keys, so its results can always change.").
-			WithHint("Group by window_start or window_end of a TUMBLE or HOP over the watermarked column.")
+		return refusal.WithDetail("An aggregation, ranking, window function or join has results that no watermark keeps from changing.").
+			WithHint("Group or partition by window_end of a window over the watermarked column, or order by that column, ascending, with frames that end.")
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (w *watermarks) derive(n int, node *plan.Node, scanned *Input) {
 		for _, mark := range node.Marks {
 			least := types.EndOfTime
 			for _, term := range mark.Terms {
-				least = min(least, marks[node.Inputs[term.Input]][term.Column].Shift(term.ShiftMicros))
+				least = min(least, term.Of(marks[node.Inputs[term.Input]][term.Column]))
 			}
 			marks[n][mark.Column] = least
 		}

@@ -29,6 +29,7 @@ type combine struct {
 	grouper grouper
 	states  *agg.Set
 	keys    *vec.Batch // the group columns of each slot, then its pane
+	extents []extent   // of each slot, for sessions
 	folded  int        // rows since the last flush
 	bypass  int        // rows still to pass without grouping
 
@@ -38,6 +39,9 @@ type combine struct {
 	panes        vec.Vector
 	slots, first []uint32
 }
+
+// extent is the times of the first and the last of some rows.
+type extent struct{ first, last int64 }
 
 func newCombine(c Config) (Operator, error) {
 	spec, columns := c.Node.Combine, c.Node.Types()
@@ -78,26 +82,26 @@ func (c *combine) Push(_ int, in *vec.Batch, out Emitter) (err error) {
 
 // assignPanes returns the rows of in that lie in a window, and sets c.panes.
 func (c *combine) assignPanes(in *vec.Batch) (*vec.Batch, error) {
-	times, g := in.Cols[c.spec.Window.TimeColumn], c.grid
+	times, shape := in.Cols[c.spec.Window.TimeColumn], c.spec.Window
 	panes, rows := c.panes.Ints[:0], c.first[:0]
-	var pane, length int64 // of the last row, as the next is likely to share it
+	var pane period // of the last row, as the next is likely to share it
 	for i, t := range times.Ints {
 		switch {
 		case times.IsNull(i):
 			continue
-		case !g.fits(t):
+		case !shape.Fits(t):
 			if err := c.RowError(in, i, errWindowRange); err != nil {
 				return nil, err
 			}
 			continue
-		case t < pane || t >= pane+length:
-			phase := g.phase(t)
-			if phase >= g.size {
+		case t < pane.start || t >= pane.end:
+			next, ok := c.grid.paneOf(t)
+			if !ok {
 				continue
 			}
-			pane, length = t-phase%g.pane, g.pane
+			pane = next
 		}
-		panes, rows = append(panes, pane), append(rows, uint32(i))
+		panes, rows = append(panes, pane.start), append(rows, uint32(i))
 	}
 	c.panes.Ints, c.first = panes, rows
 	if len(rows) == in.Len() {
@@ -126,6 +130,20 @@ func (c *combine) fold(in *vec.Batch) {
 	c.states.Grow(c.keys.Len())
 	c.states.Add(c.slots, in)
 	c.folded += in.Len()
+	if w := c.spec.Window; w != nil && w.Session {
+		c.extend(in.Cols[w.TimeColumn].Ints)
+	}
+}
+
+// extend widens the extent of each slot to the times of its rows.
+func (c *combine) extend(times []int64) {
+	for _, row := range c.first {
+		c.extents = append(c.extents, extent{times[row], times[row]})
+	}
+	for i, slot := range c.slots {
+		e := &c.extents[slot]
+		e.first, e.last = min(e.first, times[i]), max(e.last, times[i])
+	}
 }
 
 func (c *combine) EndEpoch(out Emitter) error {
@@ -135,6 +153,9 @@ func (c *combine) EndEpoch(out Emitter) error {
 	}
 	for from, to := 0, 0; from < groups; from = to {
 		for ; to < min(groups, from+vec.BatchRows) && len(partials.Data) < vec.BatchBytes; to++ {
+			if len(c.extents) > 0 {
+				partials.Data = appendExtent(partials.Data, c.extents[to].first, c.extents[to].last)
+			}
 			partials.Data = c.states.AppendState(partials.Data, uint32(to))
 			partials.EndValue()
 		}
@@ -149,6 +170,6 @@ func (c *combine) EndEpoch(out Emitter) error {
 	c.grouper.reset()
 	c.states.Reset()
 	c.keys.Reset()
-	c.folded = 0
+	c.folded, c.extents = 0, c.extents[:0]
 	return nil
 }

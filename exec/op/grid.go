@@ -10,52 +10,78 @@ import (
 var errWindowRange = sql.Errorf(sql.DatetimeFieldOverflow, sql.NoPos, "timestamp out of range for a window").
 	WithHint("Filter out infinite times before the window.")
 
-// grid is the arithmetic of fixed windows, in microseconds.
-type grid struct{ size, slide, offset, pane int64 }
+// period is the times [start, end): a window or a pane.
+type period struct{ start, end int64 }
 
-func newGrid(w *plan.Window) grid {
-	return grid{size: w.SizeMicros, slide: w.SlideMicros, offset: floorMod(w.OffsetMicros, w.SlideMicros), pane: w.PaneMicros()}
+// grid is the arithmetic of TUMBLE, HOP and CUMULATE, in microseconds. Windows
+// are ordered by their ends, which differ; their starts never go back. Its methods
+// need a time that plan.Window.Fits, or one in the same pane.
+type grid struct {
+	size, slide, offset, pane int64
+	cumulates                 bool          // a window ends with each pane
+	calendar                  *plan.Periods // if set, it replaces the rest, and panes are windows
 }
 
-// fits reports whether both ends of every window around t are finite times. The
-// other methods need that, of t or of some time in its pane.
-func (g grid) fits(t int64) bool { return t > math.MinInt64+g.size && t < math.MaxInt64-g.size }
+func newGrid(w *plan.Window) grid {
+	if w.Calendar != nil {
+		return grid{calendar: w.Periods()}
+	}
+	return grid{size: w.SizeMicros, slide: w.SlideMicros, offset: floorMod(w.OffsetMicros, w.SlideMicros), pane: w.PaneMicros(), cumulates: w.StepMicros != 0}
+}
 
 // phase returns how long before t the last window started. If that is not less
 // than the size, t lies in a gap.
-func (g grid) phase(t int64) int64 {
+func (g *grid) phase(t int64) int64 {
 	return floorMod(floorMod(t, g.slide)-g.offset, g.slide)
 }
 
-// around returns the start of the first window that holds t, and their number.
-func (g grid) around(t int64) (first, count int64) {
+// paneOf returns the pane of t, unless t lies in no window.
+func (g *grid) paneOf(t int64) (pane period, ok bool) {
+	if g.calendar != nil {
+		pane.start, pane.end = g.calendar.Around(t)
+		return pane, true
+	}
 	phase := g.phase(t)
-	if phase >= g.size {
-		return 0, 0
-	}
-	earlier := (g.size - 1 - phase) / g.slide
-	return t - phase - earlier*g.slide, earlier + 1
+	start := t - phase%g.pane
+	return period{start, start + g.pane}, phase < g.size
 }
 
-// firstOpen returns the start of the first window that holds t and ends after
-// the watermark, if there is one.
-func (g grid) firstOpen(t, watermark int64) (start int64, ok bool) {
-	first, count := g.around(t)
+// firstOpen returns the first window that holds t and ends after the watermark,
+// if there is one.
+func (g *grid) firstOpen(t, watermark int64) (w period, ok bool) {
+	if g.calendar != nil {
+		w, _ = g.paneOf(t)
+		return w, w.end > watermark
+	}
+	phase := g.phase(t)
+	last, after := t-phase, max(t, watermark)
 	switch {
-	case count == 0 || first+(count-1)*g.slide+g.size <= watermark:
-		return 0, false
-	case first+g.size > watermark:
-		return first, true
+	case phase >= g.size || last+g.size <= after:
+		return w, false
+	case g.cumulates:
+		return period{last, last + ((after-last)/g.pane+1)*g.pane}, true
 	}
-	return first + ((watermark-(first+g.size))/g.slide+1)*g.slide, true
+	start := last - (last+g.size-1-after)/g.slide*g.slide
+	return period{start, start + g.size}, true
 }
 
-// following returns the start of the next window, or the end of time.
-func (g grid) following(start int64) int64 {
-	if start > math.MaxInt64-g.slide {
+// following returns the start of the window after w, or the end of time.
+func (g *grid) following(w period) int64 {
+	switch {
+	case g.calendar != nil:
+		return w.end
+	case g.cumulates && w.end-w.start < g.size:
+		return w.start
+	case w.start > math.MaxInt64-g.slide:
 		return math.MaxInt64
 	}
-	return start + g.slide
+	return w.start + g.slide
+}
+
+// endingAt returns the window that has a given end.
+func (g *grid) endingAt(end int64) period {
+	w, _ := g.firstOpen(end-1, end-1)
+	return w
 }
 
 func floorMod(a, b int64) int64 {

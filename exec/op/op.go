@@ -111,6 +111,8 @@ func New(c Config) (Operator, error) {
 		return newCombine(c)
 	case n.Aggregate != nil && n.Aggregate.Window == nil:
 		return newAggregate(c)
+	case n.Aggregate != nil && n.Aggregate.Window.Session:
+		return newSessionAggregate(c)
 	case n.Aggregate != nil:
 		return newWindowAggregate(c)
 	case n.Distinct != nil:
@@ -125,6 +127,14 @@ func New(c Config) (Operator, error) {
 		return newTopN(c)
 	case n.Over != nil:
 		return newOver(c)
+	case n.Sessions != nil:
+		return newSessions(c)
+	case n.Hold != nil:
+		return newHold(c)
+	case n.Arrival != nil:
+		return newArrival(c), nil
+	case n.First != nil:
+		return newFirstRows(c)
 	}
 	return nil, errors.New("the plan has a node that no operator runs")
 }

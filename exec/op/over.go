@@ -63,7 +63,12 @@ func newOver(c Config) (Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &over{overOutput: output, table: c.Store.Ordered(id, c.Owner), meter: frame.NewMeter(output.codec, c.Inputs[0].Types())}, nil
+	o := &over{overOutput: output, table: c.Store.Ordered(id, c.Owner), meter: frame.NewMeter(output.codec, c.Inputs[0].Types())}
+	if spec := c.Node.Over; !spec.InOrder {
+		return withClosing(c, o, spec.Partition, spec.Closing)
+	}
+	alarms, err := newAlarms(c)
+	return &finalOver{over: o, alarms: alarms, times: newNameTimes()}, err
 }
 
 func (o *over) Push(_ int, in *vec.Batch, _ Emitter) error {
@@ -87,6 +92,10 @@ func (o *over) EndEpoch(out Emitter) error {
 			return err
 		}
 	}
+	return o.endEpoch()
+}
+
+func (o *over) endEpoch() error {
 	o.pending.Reset()
 	err := o.flush()
 	if err == nil && o.peakBytes > keptStretchBytes {
@@ -103,7 +112,7 @@ func (o *over) revise(changes []sorted.Row) (err error) {
 			return err
 		}
 	}
-	for len(changes) > 0 && err == nil {
+	for !waits(o.Node.Over.Closing) && len(changes) > 0 && err == nil {
 		if changes, err = o.load(changes); err == nil && o.affected.from < o.affected.to {
 			err = o.evaluateStretch()
 		}
@@ -182,12 +191,17 @@ func (o *over) listOutcomes(from, to, end int) {
 	}
 }
 
-// emitPartition evaluates and emits a whole partition of a one-off query.
+// emitPartition evaluates and emits a whole partition.
 func (o *over) emitPartition(rows []sorted.Row) error {
 	if err := o.begin(rows, nil); err != nil {
 		return err
 	}
-	row, end := 0, copiesOf(rows)
+	return o.emitRows(rows, 0)
+}
+
+// emitRows emits some rows of the stretch, given the position of the first.
+func (o *over) emitRows(rows []sorted.Row, row int) error {
+	end := row + copiesOf(rows)
 	for _, r := range rows {
 		for last := row + int(r.Weight); row < last; row++ {
 			o.value = o.appendOutcome(o.value[:0], row, end)

@@ -34,7 +34,7 @@ func (p *provisionalAggregate) EndEpoch(out Emitter) error {
 	if len(p.changes.panes) > 0 {
 		slices.Sort(p.changes.panes)
 		p.touched.note(p.changes)
-		if _, err := p.slider.each(before, math.MaxInt64, func(start int64) error { return p.revise(start, out) }); err != nil {
+		if _, err := p.slider.each(before, math.MaxInt64, func(w period) error { return p.revise(w, out) }); err != nil {
 			return err
 		}
 		p.past.reset()
@@ -46,12 +46,12 @@ func (p *provisionalAggregate) EndEpoch(out Emitter) error {
 	return p.dropClosed(after)
 }
 
-func (p *provisionalAggregate) revise(start int64, out Emitter) error {
-	if err := cmp.Or(p.interrupted(), p.past.moveTo(start)); err != nil {
+func (p *provisionalAggregate) revise(window period, out Emitter) error {
+	if err := cmp.Or(p.interrupted(), p.past.moveTo(window)); err != nil {
 		return err
 	}
 	changes, past := &p.slider.window, &p.past.window
-	p.reviser.enter(start)
+	p.reviser.enter(window)
 	for _, slot := range p.slider.live {
 		p.state = p.state[:0]
 		if old, ok := past.keys.Find(changes.keys.Key(slot)); ok && past.states.Rows(old) > 0 {

@@ -23,9 +23,9 @@ func newResults(c Config) *results {
 	return &results{config: c, rows: vec.NewBatch(c.Node.Types()), batch: vec.NewBatch(c.Node.Types())}
 }
 
-// compute makes one row of the given weight for each of slots. With a window,
-// start is where it starts.
-func (r *results) compute(states *agg.Set, key func(slot uint32) []byte, slots []uint32, start, weight int64) {
+// compute makes one row of the given weight for each of slots. The window counts
+// only if the Aggregate has one.
+func (r *results) compute(states *agg.Set, key func(slot uint32) []byte, slots []uint32, window period, weight int64) {
 	spec := r.config.Node.Aggregate
 	r.rows.Reset()
 	keyCols, rest := r.rows.Cols[:len(spec.Group)], r.rows.Cols[len(spec.Group):]
@@ -33,8 +33,8 @@ func (r *results) compute(states *agg.Set, key func(slot uint32) []byte, slots [
 		states.DecodeKey(keyCols, slot, key(slot))
 	}
 	if spec.Window != nil {
-		rest[0].Ints = repeat(rest[0].Ints, start, len(slots))
-		rest[1].Ints = repeat(rest[1].Ints, start+spec.Window.SizeMicros, len(slots))
+		rest[0].Ints = repeat(rest[0].Ints, window.start, len(slots))
+		rest[1].Ints = repeat(rest[1].Ints, window.end, len(slots))
 		rest = rest[2:]
 	}
 	r.failed = states.Results(rest, slots, r.failed[:0])

@@ -19,8 +19,8 @@ type reviser struct {
 	global  bool // the one group exists even without rows
 	silent  bool // rows wait until their window closes
 
-	start int64  // of the window being revised
-	scope []byte // start as it names the window's values
+	window period // being revised
+	scope  []byte // its end, as it names the window's values
 
 	// The groups since the last flush, by slot.
 	keys          *vec.Vector
@@ -68,8 +68,8 @@ func newReviser(c Config) (*reviser, error) {
 func keepsValues(spec *plan.Aggregate) bool { return slices.ContainsFunc(spec.Calls, spec.KeepsValues) }
 
 // enter makes a window the one being revised. No group may be waiting.
-func (r *reviser) enter(start int64) {
-	r.start, r.scope = start, binary.BigEndian.AppendUint64(r.scope[:0], uint64(start))
+func (r *reviser) enter(window period) {
+	r.window, r.scope = window, binary.BigEndian.AppendUint64(r.scope[:0], uint64(window.end))
 }
 
 // apply folds one slot of changes into its group in table.
@@ -147,8 +147,8 @@ func (r *reviser) flushIfFull(out Emitter) error {
 // flush emits the changes of the waiting groups.
 func (r *reviser) flush(out Emitter) error {
 	key := func(slot uint32) []byte { return r.keys.Bytes(int(slot)) }
-	r.before.results.compute(r.before.states, key, r.before.slots, r.start, -1)
-	r.after.results.compute(r.after.states, key, r.after.slots, r.start, 1)
+	r.before.results.compute(r.before.states, key, r.before.slots, r.window, -1)
+	r.after.results.compute(r.after.states, key, r.after.slots, r.window, 1)
 	r.markUnchanged()
 	for _, v := range []*version{&r.before, &r.after} {
 		if err := v.results.emit(v.unchanged, out); err != nil {

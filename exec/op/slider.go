@@ -67,31 +67,31 @@ func newSlider(c Config, source paneSource, newSet setMaker) (*slider, error) {
 }
 
 // each slides to every window that has rows and ends after closed but no later
-// than through, in order, and calls visit with its start. The panes of those
+// than through, in order, and calls visit with it. The panes of those
 // windows must not change before the next reset. It returns the time before
 // which no later window needs a pane.
-func (s *slider) each(closed, through int64, visit func(start int64) error) (needed int64, err error) {
+func (s *slider) each(closed, through int64, visit func(period) error) (needed int64, err error) {
 	for needed = math.MinInt64; ; {
 		pane, ok, err := s.source.next(needed)
 		if err != nil || !ok {
 			s.reset()
 			return needed, err
 		}
-		start, ok := s.grid.firstOpen(pane, closed)
+		window, ok := s.grid.firstOpen(pane, closed)
 		if !ok {
 			needed = pane + 1
 			continue
 		}
-		if closed = start + s.grid.size; closed > through {
+		if closed = window.end; closed > through {
 			return needed, nil
 		}
-		if err := s.moveTo(start); err != nil {
+		if err := s.moveTo(window); err != nil {
 			return needed, err
 		}
-		if err := visit(start); err != nil {
+		if err := visit(window); err != nil {
 			return needed, err
 		}
-		needed = s.grid.following(start)
+		needed = s.grid.following(window)
 	}
 }
 
@@ -104,12 +104,12 @@ func (s *slider) reset() {
 	s.middle, s.widest = math.MinInt64, 1
 }
 
-func (s *slider) moveTo(start int64) error {
-	if start >= s.middle {
-		return s.rebuild(start)
+func (s *slider) moveTo(window period) error {
+	if window.start >= s.middle {
+		return s.rebuild(window)
 	}
-	s.evict(start)
-	if err := s.listPanes(s.end, start+s.grid.size); err != nil {
+	s.evict(window.start)
+	if err := s.listPanes(s.end, window.end); err != nil {
 		return err
 	}
 	for _, pane := range s.panes {
@@ -127,19 +127,19 @@ func (s *slider) moveTo(start int64) error {
 }
 
 // rebuild makes all of a window's panes the front.
-func (s *slider) rebuild(start int64) error {
+func (s *slider) rebuild(window period) error {
 	s.reset()
-	if err := s.listPanes(start, start+s.grid.size); err != nil {
+	if err := s.listPanes(window.start, window.end); err != nil {
 		return err
 	}
-	overlap, following := s.grid.slide < s.grid.size, s.grid.following(start)
+	overlap, following := s.grid.slide < s.grid.size, s.grid.following(window)
 	for _, pane := range slices.Backward(s.panes) {
 		err := s.source.scan(pane, func(key, state []byte) error {
 			slot := s.merge(key, state)
 			if overlap {
 				s.undo = append(s.undo, frontStep{pane, slot, s.front[slot]})
 			}
-			if pane >= following { // else it is gone before the front is next read
+			if overlap && pane >= following { // else it is gone before the front is next read
 				s.front[slot] = len(s.noted)
 				s.noted = s.window.states.AppendState(s.noted, slot)
 			}

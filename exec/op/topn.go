@@ -22,16 +22,16 @@ func newTopN(c Config) (Operator, error) {
 	}
 	t := newTopOutput(c)
 	if t.appendOnly && t.upper.ranking == plan.RowNumber && t.upper.n <= maxShortlistRows {
-		return &shortlist{topOutput: t, table: c.Store.Keyed(rows, c.Owner)}, nil
+		return withClosing(c, &shortlist{topOutput: t, table: c.Store.Keyed(rows, c.Owner)}, spec.Partition, spec.Closing)
 	}
 	cuts, err := c.table(plan.CutsTable)
 	if err != nil {
 		return nil, err
 	}
-	return &topN{
+	return withClosing(c, &topN{
 		topOutput: t, rows: c.Store.Ordered(rows, c.Owner), cuts: c.Store.Keyed(cuts, c.Owner), pruneAt: vec.BatchRows,
 		high: cut{topBound: t.upper}, low: cut{topBound: topBound{spec.Ranking, spec.Offset}},
-	}, nil
+	}, spec.Partition, spec.Closing)
 }
 
 // nothing is the operator of a limit of zero.
@@ -199,7 +199,7 @@ func storedCount(value []byte) int64 {
 }
 
 func (t *topN) emitDelta(delta []sorted.Row) error {
-	if !t.spec.Numbered || len(delta) == 0 {
+	if !t.spec.Numbered || t.silent || len(delta) == 0 {
 		for _, r := range delta {
 			t.emit(r.Name, 0, r.Weight)
 		}

@@ -61,6 +61,7 @@ type topOutput struct {
 	spec       *plan.TopN
 	upper      topBound
 	appendOnly bool
+	silent     bool // rows wait until their partition closes
 	codec      *sorted.Codec
 	reserved   reservation
 
@@ -78,13 +79,13 @@ func newTopOutput(c Config) topOutput {
 		upper.ranking = plan.Rank
 	}
 	return topOutput{
-		Config: c, spec: spec, upper: upper, appendOnly: c.Ended != nil || c.Inputs[0].AppendOnly,
+		Config: c, spec: spec, upper: upper, appendOnly: c.Ended != nil || c.Inputs[0].AppendOnly, silent: waits(spec.Closing),
 		codec: sorted.NewCodec(c.Inputs[0].Types(), spec.Partition, spec.By), batch: vec.NewBatch(c.Node.Types()),
 	}
 }
 
 func (t *topOutput) emit(name []byte, number, weight int64) {
-	if weight == 0 || t.err != nil {
+	if weight == 0 || t.silent || t.err != nil {
 		return
 	}
 	b := t.batch

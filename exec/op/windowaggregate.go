@@ -79,20 +79,20 @@ func (p *paneAggregate) EndEpoch(out Emitter) error {
 	if after == before {
 		return nil
 	}
-	needed, err := p.slider.each(before, after, func(start int64) error { return p.emit(start, out) })
+	needed, err := p.slider.each(before, after, func(w period) error { return p.emit(w, out) })
 	if err != nil || needed == math.MinInt64 {
 		return err
 	}
 	return p.table.DropBefore(needed)
 }
 
-func (p *paneAggregate) emit(start int64, out Emitter) error {
+func (p *paneAggregate) emit(bounds period, out Emitter) error {
 	if err := cmp.Or(p.interrupted(), p.reserve()); err != nil {
 		return err
 	}
 	window := &p.slider.window
 	for slots := range slices.Chunk(p.slider.live, min(vec.BatchRows, 1+vec.BatchBytes/p.slider.widest)) {
-		p.results.compute(window.states, window.keys.Key, slots, start, 1)
+		p.results.compute(window.states, window.keys.Key, slots, bounds, 1)
 		if err := p.results.emit(nil, out); err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (o *openAggregate) EndEpoch(out Emitter) error {
 	before, after := o.watermarks()
 	if len(o.changes.panes) > 0 {
 		slices.Sort(o.changes.panes)
-		if _, err := o.slider.each(before, math.MaxInt64, func(start int64) error { return o.revise(start, after, out) }); err != nil {
+		if _, err := o.slider.each(before, math.MaxInt64, func(w period) error { return o.revise(w, after, out) }); err != nil {
 			return err
 		}
 		o.changes.reset()
@@ -122,15 +122,15 @@ func (o *openAggregate) EndEpoch(out Emitter) error {
 
 // revise applies the slider's window. It closes what it can as it goes, so that
 // an epoch that spans many windows does not hold them all.
-func (o *openAggregate) revise(start, watermark int64, out Emitter) error {
+func (o *openAggregate) revise(window period, watermark int64, out Emitter) error {
 	if err := cmp.Or(o.interrupted(), o.reserve()); err != nil {
 		return err
 	}
-	bucket, err := o.table.Bucket(start)
+	bucket, err := o.table.Bucket(window.end)
 	if err != nil {
 		return err
 	}
-	o.reviser.enter(start)
+	o.reviser.enter(window)
 	for _, slot := range o.slider.live {
 		if err := o.reviser.apply(bucket, &o.slider.window, slot, out); err != nil {
 			return err
@@ -139,38 +139,38 @@ func (o *openAggregate) revise(start, watermark int64, out Emitter) error {
 	if err := o.reviser.flush(out); err != nil {
 		return err
 	}
-	return o.closeThrough(min(watermark, start+o.slider.grid.size), out)
+	return o.closeThrough(min(watermark, window.end), out)
 }
 
 // closeThrough finishes and frees the windows that end no later than watermark.
 func (o *openAggregate) closeThrough(watermark int64, out Emitter) error {
 	from := int64(math.MinInt64)
 	for {
-		start, ok, err := o.table.Next(from)
+		end, ok, err := o.table.Next(from)
 		switch {
 		case err != nil:
 			return err
-		case ok && start+o.slider.grid.size <= watermark:
+		case ok && end <= watermark:
 		case from == math.MinInt64:
 			return nil
 		default:
 			return o.table.DropBefore(from)
 		}
-		if err := o.finish(start, out); err != nil {
+		if err := o.finish(end, out); err != nil {
 			return err
 		}
-		from = start + 1
+		from = end + 1
 	}
 }
 
 // finish emits a window if it has waited, and frees its values.
-func (o *openAggregate) finish(start int64, out Emitter) error {
+func (o *openAggregate) finish(end int64, out Emitter) error {
 	r := o.reviser
 	if !keepsValues(o.Node.Aggregate) { // then its rows were provisional
 		return nil
 	}
-	r.enter(start)
-	err := storedPanes{o.table}.scan(start, func(key, stored []byte) error {
+	r.enter(o.slider.grid.endingAt(end))
+	err := storedPanes{o.table}.scan(end, func(key, stored []byte) error {
 		if r.silent {
 			if err := r.reveal(key, stored, out); err != nil {
 				return err

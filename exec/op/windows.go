@@ -21,14 +21,14 @@ func (w *windows) Push(_ int, in *vec.Batch, out Emitter) error {
 		if times.IsNull(i) {
 			continue
 		}
-		if !w.grid.fits(t) {
+		if !w.Node.Windows.Fits(t) {
 			if err := w.RowError(in, i, errWindowRange); err != nil {
 				return err
 			}
 			continue
 		}
-		for start, n := w.grid.around(t); n > 0; start, n = start+w.grid.slide, n-1 {
-			starts.Ints, ends.Ints = append(starts.Ints, start), append(ends.Ints, start+w.grid.size)
+		for window, ok := w.grid.firstOpen(t, t); ok; window, ok = w.grid.firstOpen(t, window.end) {
+			starts.Ints, ends.Ints = append(starts.Ints, window.start), append(ends.Ints, window.end)
 			if err := w.copies.add(i); err != nil {
 				return err
 			}

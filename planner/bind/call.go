@@ -34,7 +34,7 @@ func (c clause) call(e *ast.Call) (*expr.Expr, error) {
 	case e.Name == "grouping":
 		return c.aggregatingLevel(e).groupingCall(e)
 	case e.Name == "proctime":
-		return nil, Unsupported(e.Pos, e.Name+"()", "Select a constant or a stored column in its place.")
+		return nil, Unsupported(e.Pos, e.Name+"()", "It can only order a deduplication: row_number() OVER (PARTITION BY ... ORDER BY proctime()) = 1.")
 	}
 	if err := checkPlainCall(e); err != nil {
 		return nil, err

@@ -173,10 +173,22 @@ func (c clause) ordering(w *ast.Window, operand func(*expr.Expr) logical.Column)
 	for _, e := range w.PartitionBy {
 		o.Partition = append(o.Partition, key(e, "equality"))
 	}
+	if o.Arrival = byArrival(w.OrderBy); o.Arrival {
+		return o, err
+	}
 	for _, item := range w.OrderBy {
 		o.By = append(o.By, logical.SortKey{Column: key(item.Expr, "ordering"), Order: vec.Order{Desc: item.Desc, NullsFirst: item.NullsComeFirst()}})
 	}
 	return o, err
+}
+
+// byArrival recognises ORDER BY proctime().
+func byArrival(by []ast.OrderItem) bool {
+	if len(by) != 1 || by[0].Desc {
+		return false
+	}
+	call, ok := by[0].Expr.(*ast.Call)
+	return ok && call.Name == "proctime" && len(call.Args) == 0 && call.Over == nil && checkCallName(call) == nil && checkPlainCall(call) == nil
 }
 
 // overs builds the nodes that compute the window functions of a projection.
@@ -224,7 +236,7 @@ func (o *overs) add(spec windowCall, operands []*expr.Expr, describe func(*expr.
 		}
 		return o.input.Output[i]
 	}
-	var ordering logical.Ordering
+	ordering := logical.Ordering{Arrival: spec.Arrival}
 	for _, c := range spec.Partition {
 		if c = column(c); !slices.Contains(ordering.Partition, c) {
 			ordering.Partition = append(ordering.Partition, c)
@@ -254,7 +266,7 @@ func (o *overs) add(spec windowCall, operands []*expr.Expr, describe func(*expr.
 
 func (o *overs) node(ordering logical.Ordering) *logical.Over {
 	for _, n := range o.nodes {
-		if slices.Equal(n.Partition, ordering.Partition) && slices.Equal(n.By, ordering.By) {
+		if slices.Equal(n.Partition, ordering.Partition) && slices.Equal(n.By, ordering.By) && n.Arrival == ordering.Arrival {
 			return n
 		}
 	}

@@ -4,23 +4,12 @@ import (
 	"slices"
 
 	"freshet/planner/logical"
-	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/ast"
 	"freshet/sql/expr"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
-
-// maxWindowsPerRow bounds size / slide, which is how many results one row changes.
-const maxWindowsPerRow = 1_000_000
-
-// windowLengths names the intervals that each windowing function takes before
-// its optional offset. The first is the slide, and the last the size.
-var windowLengths = map[ast.WindowKind][]string{
-	ast.Tumble: {"size"},
-	ast.Hop:    {"slide", "size"},
-}
 
 func (b *Binder) windowTable(outer *scope, item *ast.WindowTable) (logical.Node, *table, error) {
 	shape, err := b.windowShape(item)
@@ -39,6 +28,10 @@ func (b *Binder) windowTable(outer *scope, item *ast.WindowTable) (logical.Node,
 		return nil, nil, sql.Errorf(sql.InvalidParameterValue, item.Time.Pos, "the time column of %s must be a timestamp or timestamptz, not %s", item.Kind, time.Type).
 			WithHint("Convert it in a generated column or a subquery, for example with to_timestamp.")
 	}
+	if c := shape.Calendar; c != nil && time.Type.Is(types.Timestamp) && c.Zone.String() != "UTC" {
+		return nil, nil, sql.Errorf(sql.InvalidParameterValue, item.Time.Pos, "a window in a time zone needs a timestamptz, not %s", time.Type).
+			WithHint("Convert it with AT TIME ZONE, or leave out time_zone if it is local time already.")
+	}
 	bound := time.Type.Unsized()
 	windows := &logical.Windows{Input: input, Time: time, Shape: shape, Start: b.newColumn("window_start", bound), End: b.newColumn("window_end", bound)}
 	microsecond := expr.Constant(&vec.Vector{Type: types.Of(types.Interval), Spans: []types.Span{{Micros: 1}}}, 0)
@@ -48,6 +41,11 @@ func (b *Binder) windowTable(outer *scope, item *ast.WindowTable) (logical.Node,
 	}
 	node, windowTime := logical.Passing(windows, windows.Columns()), b.newColumn("window_time", bound)
 	node.Add(windowTime, lastInstant)
+	if shape.Session {
+		if node.Input, err = sessions(windows, t, item.PartitionBy); err != nil {
+			return nil, nil, err
+		}
+	}
 
 	// Where windows are stacked, the new window's columns hide the input's.
 	added := []field{{Column: windows.Start}, {Column: windows.End}, {Column: windowTime, hidden: true}}
@@ -57,54 +55,26 @@ func (b *Binder) windowTable(outer *scope, item *ast.WindowTable) (logical.Node,
 	return node, &table{name: t.name, fields: append(kept, added...)}, nil
 }
 
-func (b *Binder) windowShape(item *ast.WindowTable) (plan.Window, error) {
-	names := windowLengths[item.Kind]
-	if names == nil {
-		return plan.Window{}, Unsupported(item.Pos, item.Kind.String(), "Use TUMBLE or HOP.")
-	}
-	args, err := windowArguments(item, names)
-	if err != nil {
-		return plan.Window{}, err
-	}
-	micros := make([]int64, len(names)+1)
-	for i, arg := range args {
-		if micros[i], err = b.FixedInterval(arg, item.Kind.String()); err != nil {
-			return plan.Window{}, err
+// sessions makes windows the sessions of a partition of t.
+func sessions(windows *logical.Windows, t *table, partition []ast.Expr) (logical.Node, error) {
+	n := &logical.Sessions{Windows: *windows}
+	for _, e := range partition {
+		ref, ok := e.(*ast.ColumnRef)
+		if !ok {
+			return nil, Unsupported(ast.Start(e), "an expression in PARTITION BY of SESSION", "Compute it in a subquery, and name its column.")
 		}
-		if i < len(names) && micros[i] <= 0 {
-			return plan.Window{}, sql.Errorf(sql.InvalidParameterValue, ast.Start(arg), "the %s of %s must be positive", names[i], item.Kind)
+		c, err := (&scope{tables: []*table{t}}).column(ref)
+		if err == nil {
+			err = checkComparable(c.Type, "equality", ref.Pos)
 		}
-	}
-	slide, size, offset := micros[0], micros[len(names)-1], micros[len(names)]
-	if size/slide > maxWindowsPerRow {
-		return plan.Window{}, sql.Errorf(sql.InvalidParameterValue, item.Pos, "%s would put each row in more than %d windows", item.Kind, maxWindowsPerRow).
-			WithHint("Use a longer slide.")
-	}
-	return plan.Window{SizeMicros: size, SlideMicros: slide, OffsetMicros: (offset%slide + slide) % slide}, nil
-}
-
-// windowArguments returns the lengths of a window, then its offset if it has one.
-func windowArguments(item *ast.WindowTable, names []string) ([]ast.Expr, error) {
-	usage := item.Kind.String() + "(relation, time_column"
-	for _, name := range names {
-		usage += ", " + name
-	}
-	usage += " [, offset])"
-	args := slices.Clip(item.Args)
-	for _, named := range item.Named {
-		switch {
-		case named.Name == "time_zone":
-			return nil, Unsupported(named.Pos, "a window in a time zone", "Shift the windows with an offset, or group by date_trunc.")
-		case len(args) < len(names) && named.Name == names[len(args)], len(args) == len(names) && named.Name == "offset":
-			args = append(args, named.Value)
-		default:
-			return nil, sql.Errorf(sql.InvalidParameterValue, named.Pos, "unexpected argument %q of %s", named.Name, item.Kind).WithHint("Write %s.", usage)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(n.Partition, c) {
+			n.Partition = append(n.Partition, c)
 		}
 	}
-	if len(args) < len(names) || len(args) > len(names)+1 {
-		return nil, sql.Errorf(sql.InvalidParameterValue, item.Pos, "wrong number of arguments for %s", item.Kind).WithHint("Write %s.", usage)
-	}
-	return args, nil
+	return n, nil
 }
 
 // FixedInterval evaluates a constant interval that is an argument of construct,

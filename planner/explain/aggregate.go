@@ -10,7 +10,9 @@ import (
 
 func combine(c *plan.Combine, in []string) string {
 	title := "Combine" + groups(c, in)
-	if c.Window != nil {
+	if c.Window != nil && c.Window.Calendar != nil {
+		title += " in panes of " + calendar(c.Window.Calendar)
+	} else if c.Window != nil {
 		title += " in panes of " + length(c.Window.PaneMicros())
 	}
 	return title

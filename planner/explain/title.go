@@ -43,9 +43,17 @@ func (pr *printer) title(n *plan.Node) string {
 	case n.Join != nil:
 		return join(n.Join, in, names(pr.plan.Nodes[n.Inputs[1]]))
 	case n.TopN != nil:
-		return topN(n.TopN, in)
+		return topN(n.TopN, in) + closing(n.TopN.Closing, n.TopN.InOrder, in)
 	case n.Over != nil:
-		return over(n.Over, in)
+		return over(n.Over, in) + closing(n.Over.Closing, n.Over.InOrder, in)
+	case n.Sessions != nil:
+		return sessions(n.Sessions, in)
+	case n.Hold != nil:
+		return "Hold until the watermark passes " + in[n.Hold.TimeColumn]
+	case n.Arrival != nil:
+		return "Number by arrival"
+	case n.First != nil:
+		return "First to arrive" + per(n.First.Partition, in) + closing(n.First.Closing, false, in)
 	case n.Series != nil:
 		return series(n.Series, in)
 	}
@@ -90,6 +98,12 @@ func window(w *plan.Window, in []string) string {
 		offset = ", offset " + length(w.OffsetMicros)
 	}
 	switch {
+	case w.Session:
+		return fmt.Sprintf("SESSION(%s, gap %s)", time, length(w.SizeMicros))
+	case w.Calendar != nil:
+		return fmt.Sprintf("TUMBLE(%s, size %s%s)", time, calendar(w.Calendar), offset)
+	case w.StepMicros != 0:
+		return fmt.Sprintf("CUMULATE(%s, step %s, size %s%s)", time, length(w.StepMicros), length(w.SizeMicros), offset)
 	case w.SlideMicros != w.SizeMicros:
 		return fmt.Sprintf("HOP(%s, slide %s, size %s%s)", time, length(w.SlideMicros), length(w.SizeMicros), offset)
 	case w.SizeMicros == 1:
@@ -98,7 +112,7 @@ func window(w *plan.Window, in []string) string {
 	return fmt.Sprintf("TUMBLE(%s, size %s%s)", time, length(w.SizeMicros), offset)
 }
 
-// length prints a positive time in the largest unit that divides it.
+// length prints a time other than zero in the largest unit that divides it.
 func length(micros int64) string {
 	unit := "us"
 	for _, larger := range []struct {

@@ -109,7 +109,7 @@ func (n *Union) Columns() []Column    { return n.Output }
 func (n *Union) Inputs() []*Node      { return appendPlaces(nil, n.Branches) }
 func (n *Union) Exprs() []**expr.Expr { return nil }
 
-// Windows repeats each row for every window of TUMBLE or HOP that holds Time.
+// Windows repeats each row for every window of TUMBLE, HOP or CUMULATE that holds Time.
 type Windows struct {
 	Input      Node
 	Time       Column

@@ -12,6 +12,7 @@ import (
 type Ordering struct {
 	Partition []Column
 	By        []SortKey
+	Arrival   bool // in place of By: the order in which rows arrive
 }
 
 // Reads returns the columns that the ordering names.

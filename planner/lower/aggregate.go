@@ -24,8 +24,8 @@ func (l *lowering) aggregate(n *logical.Aggregate) stream {
 	if !in.AppendOnly || !l.Streaming && updates(n.Input) {
 		calls = countExactly(calls)
 	}
-	timed := slices.IndexFunc(n.Group, func(c logical.Column) bool { return in.closes(c) })
-	if timed < 0 {
+	timed := l.soonest(in.operator, in.indexes(n.Group))
+	if timed < 0 || !in.AppendOnly {
 		return l.twoPhases(in, n.Group, calls, nil)
 	}
 	// A group that has a watermarked key is final once the watermark passes it:
@@ -127,7 +127,7 @@ func (o *operator) deriveAggregate(in *operator) {
 	}
 	// Without calls a group's row never changes, unless it has several spellings.
 	fixed := len(a.Calls) == 0 && !a.Retracts && !slices.ContainsFunc(o.Types(), func(t types.Type) bool { return !t.Canonical() })
-	o.AppendOnly = a.OnClose || fixed
+	o.AppendOnly = a.OnClose || fixed && (a.Window == nil || !a.Window.Session)
 	for _, name := range a.Tables() {
 		o.State = append(o.State, plan.State{Name: name, Retention: aggregateRetention(a, name), Signature: o.signature})
 	}

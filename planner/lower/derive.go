@@ -19,7 +19,7 @@ func (l *lowering) derive(o *operator, inputs []*operator) {
 		}
 	case o.Values != nil:
 		o.AppendOnly = true
-	case o.Filter != nil, o.Sort != nil:
+	case o.Filter != nil, o.Sort != nil, o.Arrival != nil:
 		o.inherit(inputs[0])
 	case o.Exchange != nil:
 		o.inherit(inputs[0])
@@ -47,8 +47,18 @@ func (l *lowering) derive(o *operator, inputs []*operator) {
 		o.deriveJoin(inputs[0], inputs[1])
 	case o.TopN != nil:
 		o.deriveTopN(inputs[0])
+		l.deriveClosing(o, inputs[0], o.TopN.Closing)
+		l.deriveTopNInOrder(o, inputs[0])
 	case o.Over != nil:
 		o.deriveOver(inputs[0])
+		l.deriveClosing(o, inputs[0], o.Over.Closing)
+		l.deriveOverInOrder(o, inputs[0])
+	case o.Sessions != nil:
+		o.deriveSessions(inputs[0])
+	case o.Hold != nil:
+		l.deriveHold(o, inputs[0])
+	case o.First != nil:
+		o.deriveFirst(inputs[0])
 	}
 	o.AppendOnly = o.AppendOnly || !l.Streaming
 	if o.Keyed = len(o.keys) > 0; o.Keyed {
@@ -95,19 +105,30 @@ func (o *operator) follow(column int, in *operator, from int, shiftMicros int64)
 }
 
 // deriveWindow adds what follows from window_start at start and window_end after
-// it. Either identifies the window. A later row is at or above the watermark of
-// its time, and its windows end strictly after that.
+// it. Either identifies the window, but for the start of CUMULATE. A later row is
+// at or above the watermark of its time, and its windows end strictly after that.
+// A session that ends at the watermark is open, and may have started at any time.
 func (o *operator) deriveWindow(w *plan.Window, in *operator, time, start int) {
 	end := start + 1
-	o.follow(start, in, time, 1-w.SizeMicros)
-	o.follow(end, in, time, 1)
+	identifying := [][]int{{start, end}, {start}, {end}}
+	if w.StepMicros != 0 {
+		identifying = slices.Delete(identifying, 1, 2)
+	}
+	if w.Session {
+		o.follow(end, in, time, 0)
+	} else {
+		if o.follow(start, in, time, 1-w.SizeMicros); w.Calendar != nil && o.marked(start) {
+			o.Marks[len(o.Marks)-1].Terms[0].StartOf = w
+		}
+		o.follow(end, in, time, 1)
+	}
 	var keys [][]int
 	for _, key := range o.keys {
-		for _, bounds := range [][]int{{start, end}, {start}, {end}} {
+		for _, bounds := range identifying {
 			keys = append(keys, slices.Concat(key, bounds))
 		}
 	}
-	if w.SlideMicros >= w.SizeMicros && o.Windows != nil {
+	if !w.Overlaps() && o.Windows != nil {
 		keys = slices.Concat(o.keys, keys) // no row is repeated
 	}
 	o.keys = keys

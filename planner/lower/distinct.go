@@ -11,7 +11,7 @@ import (
 // saltable reports whether a call can take its distinct values from a Distinct,
 // which knows one spelling of each, and windows only if they are panes.
 func saltable(call plan.AggregateCall, w *plan.Window) bool {
-	if !call.Distinct || len(call.Args) != 1 || call.Extreme() || call.Ordered() || w != nil && w.SlideMicros != w.SizeMicros {
+	if !call.Distinct || len(call.Args) != 1 || call.Extreme() || call.Ordered() || w != nil && (w.SlideMicros != w.SizeMicros || !w.Uniform()) {
 		return false
 	}
 	return call.Func == "count" || call.ArgTypes[0].Canonical()

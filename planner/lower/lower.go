@@ -160,6 +160,8 @@ func (l *lowering) lower(n logical.Node) stream {
 		s = l.union(n)
 	case *logical.Windows:
 		s = l.windows(n)
+	case *logical.Sessions:
+		s = l.sessions(n)
 	case *logical.Aggregate:
 		s = l.aggregate(n)
 	case *logical.Sort:

@@ -31,10 +31,14 @@ func (s stream) sortKeys(keys []logical.SortKey) []plan.SortKey {
 }
 
 func (l *lowering) topN(n *logical.TopN) stream {
-	in := l.ordered(n.Input, n.Partition)
+	if n.Arrival {
+		return l.first(n)
+	}
+	in, held := l.inTimeOrder(n.Input, n.Ordering)
 	node := &plan.Node{TopN: &plan.TopN{
 		Partition: in.indexes(n.Partition), By: in.sortKeys(n.By),
 		Ranking: n.Ranking, Offset: n.Offset, Limit: n.Limit, WithTies: n.WithTies, Numbered: n.Number != nil,
+		Closing: l.closing(in.operator, in.indexes(n.Partition)), InOrder: held,
 	}}
 	if n.Number == nil {
 		return l.extend(in, node)
@@ -46,8 +50,11 @@ func (l *lowering) over(n *logical.Over) stream {
 	if len(n.Calls) == 0 {
 		return l.lower(n.Input)
 	}
-	in := l.ordered(n.Input, n.Partition)
-	over := &plan.Over{Partition: in.indexes(n.Partition), By: in.sortKeys(n.By)}
+	in, held := l.inTimeOrder(n.Input, n.Ordering)
+	over := &plan.Over{
+		Partition: in.indexes(n.Partition), By: in.sortKeys(n.By),
+		Closing: l.closing(in.operator, in.indexes(n.Partition)), InOrder: held && !slices.ContainsFunc(n.Calls, seesLastRow),
+	}
 	var results []logical.Column
 	for _, call := range n.Calls {
 		over.Calls = append(over.Calls, plan.WindowCall{AggregateCall: in.call(call.AggregateCall), Step: call.Step, Frame: call.Frame})

@@ -10,8 +10,9 @@ import (
 // paneChain is an aggregation by window, taken apart so that its filters and
 // projections see each row once, and not once for every window.
 type paneChain struct {
-	windows *logical.Windows
-	steps   []logical.Node // from the bottom up, without the window's columns
+	windows   *logical.Windows
+	partition []logical.Column // of sessions
+	steps     []logical.Node   // from the bottom up, without the window's columns
 
 	// bounds defines the columns that depend on the window alone, by its start
 	// and end. They are computed after the aggregation.
@@ -63,6 +64,10 @@ func findPaneChain(n logical.Node) *paneChain {
 		if n.Shape.SlideMicros <= n.Shape.SizeMicros {
 			return &paneChain{windows: n, bounds: logical.Definitions{n.Start.ID: n.Start.Ref(), n.End.ID: n.End.Ref()}}
 		}
+	case *logical.Sessions:
+		chain := findPaneChain(&n.Windows)
+		chain.partition = n.Partition
+		return chain
 	case *logical.Filter:
 		if chain := findPaneChain(n.Input); chain != nil && chain.boundsRead(n.Condition) == 0 {
 			chain.steps = append(chain.steps, n)
@@ -129,11 +134,15 @@ func (c *paneChain) serves(n *logical.Aggregate, fixedDays bool) bool {
 			return false
 		}
 	}
+	shape := c.windows.Shape
+	if shape.Session && !c.groupsAreSessions(n.Group) {
+		return false
+	}
 	return slices.ContainsFunc(n.Group, func(key logical.Column) bool {
 		if !c.isBound(key) {
 			return false
 		}
-		_, _, identifiesWindow := logical.Shift(c.bounds[key.ID], fixedDays)
-		return identifiesWindow
+		bound, _, shifted := logical.Shift(c.bounds[key.ID], fixedDays)
+		return shifted && (shape.StepMicros == 0 || logical.ID(bound) == c.windows.End.ID)
 	})
 }

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"freshet/sql"
@@ -17,12 +19,40 @@ type Window struct {
 	SizeMicros   int64
 	SlideMicros  int64
 	OffsetMicros int64 `json:",omitzero"`
+
+	// At most one of these is set, and then the slide equals the size.
+
+	// StepMicros makes it CUMULATE: from each start, a window ends at every step
+	// up to the size, which is a multiple of it.
+	StepMicros int64 `json:",omitzero"`
+	// Calendar sets the bounds, and the size is only a limit on their distance.
+	Calendar *Calendar `json:",omitzero"`
+	// Session makes it the sessions of an Aggregate's groups, and the size their
+	// gap. Each partial result is preceded by the times of its first and last row.
+	Session bool `json:",omitzero"`
+}
+
+// Uniform reports whether every window has the same length.
+func (w *Window) Uniform() bool { return w.StepMicros == 0 && w.Calendar == nil && !w.Session }
+
+// Overlaps reports whether a row can lie in several windows.
+func (w *Window) Overlaps() bool { return w.SlideMicros < w.SizeMicros || w.StepMicros != 0 }
+
+// PerRow returns about how many windows hold a row at most.
+func (w *Window) PerRow() int64 { return w.SizeMicros / cmp.Or(w.StepMicros, w.SlideMicros) }
+
+// Fits reports whether both ends of every window around t are finite times.
+func (w *Window) Fits(t int64) bool {
+	if w.Calendar != nil {
+		return types.ValidTimestamp(t) && types.ValidTimestamp(t-w.SizeMicros) && types.ValidTimestamp(t+w.SizeMicros) && t < math.MaxInt64-4*w.SizeMicros
+	}
+	return t > math.MinInt64+w.SizeMicros && t < math.MaxInt64-w.SizeMicros
 }
 
 // PaneMicros returns the length of a pane: the longest stretch of time that no
 // window boundary divides.
 func (w *Window) PaneMicros() int64 {
-	a, b := w.SizeMicros, w.SlideMicros
+	a, b := w.SizeMicros, cmp.Or(w.StepMicros, w.SlideMicros)
 	for b != 0 {
 		a, b = b, a%b
 	}
@@ -66,7 +96,7 @@ func (c *Combine) KeepsValues(call AggregateCall) bool {
 //
 // A Window needs append-only input and the watermark of the pane column, which
 // the Combine passes on unshifted from its time column. A window closes when
-// that watermark reaches its end.
+// that watermark reaches its end, and a session when it passes its end.
 type Aggregate struct {
 	Combine
 
@@ -114,9 +144,11 @@ func (a *Aggregate) Tables() []string {
 		return []string{GroupsTable, ValuesTable}
 	case a.Window == nil:
 		return []string{GroupsTable}
+	case a.Window.Session:
+		return []string{SessionsTable, AlarmsTable, DueTable}
 	case values:
 		return []string{WindowsTable, ValuesTable}
-	case a.OnClose || a.Window.SlideMicros < a.Window.SizeMicros:
+	case a.OnClose || a.Window.Overlaps():
 		return []string{PanesTable}
 	}
 	return []string{WindowsTable}

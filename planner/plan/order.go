@@ -30,6 +30,11 @@ type TopN struct {
 	WithTies bool `json:",omitzero"`
 	// Numbered follows each row with its number, a bigint.
 	Numbered bool `json:",omitzero"`
+
+	Closing *Closing `json:",omitzero"`
+	// InOrder says that a Hold on the first column of By feeds it, so no row is
+	// ever displaced. It excludes Closing.
+	InOrder bool `json:",omitzero"`
 }
 
 // The state tables of TopN and Over.
@@ -48,6 +53,11 @@ type Over struct {
 	Partition []int     `json:",omitzero"`
 	By        []SortKey `json:",omitzero"`
 	Calls     []WindowCall
+
+	Closing *Closing `json:",omitzero"`
+	// InOrder says that a Hold on the first column of By feeds it, and that each row
+	// is emitted once, when its results are final. It excludes Closing.
+	InOrder bool `json:",omitzero"`
 }
 
 // Tables returns the names of the state tables that o's operator uses.

@@ -61,6 +61,10 @@ type Node struct {
 	Join      *Join      `json:",omitzero"`
 	TopN      *TopN      `json:",omitzero"`
 	Over      *Over      `json:",omitzero"`
+	Sessions  *Sessions  `json:",omitzero"`
+	Hold      *Hold      `json:",omitzero"`
+	Arrival   *Arrival   `json:",omitzero"`
+	First     *First     `json:",omitzero"`
 }
 
 // Operator returns the name of the field that is set.
@@ -100,6 +104,10 @@ type Mark struct {
 type MarkTerm struct {
 	Input, Column int
 	ShiftMicros   int64 `json:",omitzero"`
+
+	// StartOf replaces the shift by the start of the calendar window that holds the
+	// watermark, where there is one.
+	StartOf *Window `json:",omitzero"`
 }
 
 // State describes one state table of an operator.

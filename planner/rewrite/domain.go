@@ -75,6 +75,8 @@ func (d *domain) push(n logical.Node, exact bool) (logical.Node, []logical.Colum
 		n.Pass(values...)
 	case *logical.TopN:
 		n.Partition = slices.Concat(values, n.Partition)
+	case *logical.Sessions:
+		n.Partition = slices.Concat(values, n.Partition)
 	case *logical.Over:
 		n.Partition = slices.Concat(values, n.Partition)
 	case *logical.Filter, *logical.Series, *logical.Windows:

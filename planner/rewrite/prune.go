@@ -70,6 +70,10 @@ func (p pruner) prune(n logical.Node, needed logical.Set) {
 		for _, call := range n.Calls {
 			below.Add(call.Reads()...)
 		}
+	case *logical.Sessions:
+		maps.Copy(below, needed)
+		below.Add(n.Time)
+		below.Add(n.Partition...)
 	case *logical.Windows:
 		maps.Copy(below, needed)
 		below.Add(n.Time)

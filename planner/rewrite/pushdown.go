@@ -47,6 +47,8 @@ func push(n logical.Node, condition *expr.Expr) logical.Node {
 		return pushIntoGroups(n, n.Group, condition)
 	case *logical.TopN:
 		return pushIntoGroups(n, n.Partition, condition)
+	case *logical.Sessions:
+		return pushIntoGroups(n, n.Partition, condition)
 	case *logical.Over:
 		return pushIntoGroups(n, n.Partition, condition)
 	case *logical.Sort:

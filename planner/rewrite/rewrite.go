@@ -62,6 +62,9 @@ func Optimize(root logical.Node, arena *logical.Arena, env *fn.Env, streaming bo
 	pruneTree(root, columns)
 	root = logical.Transform(root, findTopN)
 	pruneTree(root, columns)
+	if logical.Walk(root, r.checkArrival); r.err != nil {
+		return nil, r.err
+	}
 	if !slices.Equal(root.Columns(), columns) {
 		root = logical.Passing(root, columns)
 	}

@@ -24,6 +24,7 @@ type distance struct {
 	plan.SortKey
 	offset *vec.Vector
 	clock  types.Clock
+	steady bool // every day of the clock has 24 hours
 
 	moved *vec.Vector // one value
 	key   []byte
@@ -54,7 +55,7 @@ func newDistance(by []plan.SortKey, columns []types.Type, offset *vec.Vector, zo
 	if t.ID != types.TimestampTZ {
 		zone = time.UTC
 	}
-	d := &distance{SortKey: by[0], offset: offset, clock: types.ClockIn(zone), moved: vec.New(t)}
+	d := &distance{SortKey: by[0], offset: offset, clock: types.ClockIn(zone), steady: zone.String() == "UTC", moved: vec.New(t)}
 	d.moved.Resize(1)
 	return d, nil
 }
@@ -218,7 +219,7 @@ func (d *distance) moveMoment(t int64, m move) (int64, landing) {
 	if err != nil || !valid {
 		return int64(signOf(m.up)) * (types.InfiniteFuture - 1), onValue
 	}
-	if m.generous {
+	if m.generous && (offset.Months != 0 || !d.steady) {
 		t, _ = moveInt(t, min(calendarSlack(offset), types.InfiniteFuture-max(t, 0)), m)
 	}
 	if !date {
