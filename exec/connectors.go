@@ -79,7 +79,9 @@ func (l *loop) reconcileConnectors() {
 }
 
 func (l *loop) startReaders(r *machine.Relation) (readers []*reader) {
+	team := new(intake.Team)
 	start := func(scan int, c intake.Config) {
+		c.Team = team
 		c.Env, c.Progress, c.Pool, c.Wake = l.env, *r.Feeds[scan].Progress, l.connectors.pool, l.nudge
 		c.Log = l.config.Log.With().Str("relation", r.DisplayName()).Logger()
 		readers = append(readers, &reader{Reader: intake.Start(c), owner: r.ID, scan: scan, source: c.Relation})

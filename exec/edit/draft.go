@@ -62,7 +62,7 @@ func (d *Draft) table(id catalog.ID) (*draftTable, error) {
 	for _, part := range t.parts {
 		t.committed = append(t.committed, d.base.Rows(part.committedID()))
 	}
-	t.slice.Progress = intake.Progress{Watermark: progress.Watermark, Finished: progress.Finished}
+	t.slice.Progress = intake.Progress{Watermark: progress.Watermark, Finished: progress.Finished, Idle: progress.Idle}
 	d.tables[id], d.writes[id] = t, t.Table
 	return t, nil
 }

@@ -131,7 +131,7 @@ func sqlPartition(p *intake.Progress) intake.Partition {
 func (t *draftTable) advance(to types.EventTime) {
 	t.moved = true
 	t.partition.Watermark = max(t.partition.Watermark, to)
-	t.slice.Progress.Watermark = t.partition.Watermark
+	t.slice.Progress.Watermark, t.slice.Progress.Idle = t.partition.Watermark, t.partition.Idle
 	t.slice.Progress.Partitions = map[string]intake.Partition{sqlPartitionID: t.partition}
 }
 

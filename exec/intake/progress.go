@@ -10,6 +10,7 @@ import (
 type Progress struct {
 	Watermark  types.EventTime
 	Finished   bool                 `json:",omitzero"` // a bounded source has ended
+	Idle       bool                 `json:",omitzero"` // all has been silent for the idle timeout
 	Partitions map[string]Partition `json:",omitzero"` // by the connector's ID
 }
 
@@ -39,7 +40,7 @@ func (p *Progress) Apply(change Progress) {
 
 // merge makes one change of p and a later one.
 func (p *Progress) merge(change Progress) {
-	p.Watermark, p.Finished = change.Watermark, change.Finished
+	p.Watermark, p.Finished, p.Idle = change.Watermark, change.Finished, change.Idle
 	if p.Partitions == nil {
 		p.Partitions = map[string]Partition{}
 	}

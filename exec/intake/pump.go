@@ -129,7 +129,7 @@ func (p *pump) run(ctx context.Context) {
 		pollDue = pollDue || ticket > p.ticket
 		var next *partition
 		var slots chan<- struct{}
-		if room && p.inTouch && (owed || !pollDue) {
+		if room && p.inTouch && p.Team.allows(p.reader) && (owed || !pollDue) {
 			next = p.tracker.next()
 		}
 		if next != nil {
@@ -199,7 +199,7 @@ func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
 	if err != nil {
 		p.inTouch = false
 		p.failure.note(err, ticket)
-		p.reader.publish(nil, p.outlook())
+		p.announce(nil)
 		return p.failure.backoff
 	}
 	if !p.inTouch {
@@ -318,7 +318,14 @@ func (p *pump) publish(slice *Slice) {
 	if !moved && len(slice.Chunks) == 0 && len(slice.Counts) == 0 && slice.LostRanges == 0 {
 		slice = nil
 	}
-	p.reader.publish(slice, p.outlook())
+	p.announce(slice)
+}
+
+// announce queues a slice, which may be nil, and says where the reader stands.
+func (p *pump) announce(slice *Slice) {
+	o := p.outlook()
+	p.reader.publish(slice, o)
+	p.Team.report(p.reader, p.tracker.watermark, o.busy)
 }
 
 func (p *pump) outlook() outlook {

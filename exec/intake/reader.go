@@ -25,6 +25,7 @@ type Config struct {
 	Filter   *expr.Expr // over the relation's columns; may be nil
 	Progress Progress   // where to go on from; the reader keeps a copy
 	Pool     *Pool
+	Team     *Team // of the readers that feed one view; may be nil
 	Log      zerolog.Logger
 
 	// Wake tells the epoch loop that Ready may have changed. It does not block.
@@ -73,6 +74,10 @@ func start(c Config, newSource func() (connector.Source, error)) *Reader {
 		return r
 	}
 	c.Progress.Partitions = maps.Clone(c.Progress.Partitions)
+	if c.Team == nil || c.Relation.Watermark == nil {
+		c.Team = new(Team)
+	}
+	c.Team.report(r, c.Progress.Watermark, true)
 	p := newPump(c, r, newSource)
 	go func() {
 		defer close(r.stopped)

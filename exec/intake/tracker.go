@@ -34,10 +34,11 @@ type tracker struct {
 	highest   types.EventTime // of any partition, also of those that are gone
 	activeAt  time.Time       // when any partition last had input
 	pacedAt   time.Time       // up to when the clock has moved the watermark
+	idle      bool            // no partition has had input for the idle timeout
 	turns     uint64
 
 	changed   map[string]Partition // since the last call of change
-	published types.EventTime
+	published Progress             // without its partitions
 }
 
 type partition struct {
@@ -57,7 +58,8 @@ type partition struct {
 func newTracker(rule *catalog.Watermark, from Progress) *tracker {
 	t := &tracker{
 		rule: rule, byID: map[string]*partition{},
-		watermark: from.Watermark, highest: from.Watermark, published: from.Watermark,
+		watermark: from.Watermark, highest: from.Watermark, idle: from.Idle,
+		published: Progress{Watermark: from.Watermark, Idle: from.Idle},
 	}
 	for id, stored := range from.Partitions {
 		t.add(&partition{id: id, Partition: stored, phase: connector.CaughtUp})
@@ -87,7 +89,7 @@ func (t *tracker) observe(state connector.Partition, now time.Time) {
 		t.add(p)
 	}
 	if state.Phase == connector.Behind || state.Offset != p.Offset {
-		p.activeAt, t.activeAt = now, now
+		p.activeAt, t.activeAt, t.idle = now, now, false
 	}
 	next := p.Partition
 	next.Name, next.Position, next.Offset = printable(state.Name), state.Position, state.Offset
@@ -142,7 +144,8 @@ func (t *tracker) polled(now time.Time, exact bool) {
 			t.update(p, next)
 		}
 	}
-	if idleFrom := t.activeAt.Add(t.rule.IdleTimeout); t.pacedAt.Before(idleFrom) {
+	idleFrom := t.activeAt.Add(t.rule.IdleTimeout)
+	if t.idle = t.idle || !now.Before(idleFrom); t.pacedAt.Before(idleFrom) {
 		t.pacedAt = idleFrom
 	}
 	if step := now.Sub(t.pacedAt); step >= paceStep || step > 0 && exact {
@@ -170,12 +173,12 @@ func (t *tracker) settle() (allIdle bool) {
 // change returns what has moved since it was last called, and whether anything has.
 func (t *tracker) change() (change Progress, moved bool) {
 	t.settle()
-	change = Progress{Watermark: t.watermark, Partitions: t.changed}
+	change = Progress{Watermark: t.watermark, Idle: t.idle, Partitions: t.changed}
 	if t.bounded && !slices.ContainsFunc(t.partitions, func(p *partition) bool { return p.phase < connector.Ended }) {
 		change.Watermark, change.Finished = types.EndOfTime, true
 	}
-	moved = len(t.changed) > 0 || change.Watermark != t.published || change.Finished
-	t.changed, t.published = nil, change.Watermark
+	moved = len(t.changed) > 0 || change.Watermark != t.published.Watermark || change.Idle != t.published.Idle || change.Finished
+	t.changed, t.published = nil, Progress{Watermark: change.Watermark, Idle: change.Idle}
 	return change, moved
 }
 

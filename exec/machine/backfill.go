@@ -29,6 +29,9 @@ func (m *Machine) backfill(e *epoch, n *node, i int, from *node) ([]vec.Chunk, [
 	s := &slicer{from: from, cursor: *n.Feeds[i].Backfill, bound: outcome.Cursors[i], rowsLeft: m.config.BackfillRows}
 	marks, read := flow.NoMarks(len(from.Columns)), s.readEntries
 	if from.AppendOnly {
+		if aheadOfOthers(n, i) {
+			s.rowsLeft = 0
+		}
 		read = func() ([]vec.Chunk, error) { return s.readLog(marks) }
 	}
 	chunks, err := read()
@@ -40,6 +43,19 @@ func (m *Machine) backfill(e *epoch, n *node, i int, from *node) ([]vec.Chunk, [
 		n.Feeds[i].Backfill, marks = nil, from.Marks
 	}
 	return chunks, marks, err
+}
+
+// aheadOfOthers reports whether a backfilling scan should wait for another that
+// is further behind in event time.
+func aheadOfOthers(n *node, i int) bool {
+	scans := flow.Scans(n.Plan)
+	own := leastMark(scans[i], n.Feeds[i].Marks)
+	for j, other := range n.Feeds {
+		if other.Backfill != nil && own != types.EndOfTime && leastMark(scans[j], other.Marks) < own {
+			return true
+		}
+	}
+	return false
 }
 
 // slicer reads one slice: up to the journaled bound on replay, and otherwise as

@@ -27,6 +27,7 @@ type Status struct {
 	Failure string `json:",omitzero"` // why a view has stopped for good
 
 	Marks []types.EventTime // the watermark of each column
+	Idle  bool              `json:",omitzero"` // all inputs of a view are
 	Feeds []Feed            `json:",omitzero"` // one for each scan of a plan; one for a table or index
 
 	Rows     int64     `json:",omitzero"` // the sum of all weights
@@ -53,6 +54,9 @@ type Feed struct {
 
 	// Marks are the watermarks of a scan's columns, as its operators last saw them.
 	Marks []types.EventTime `json:",omitzero"`
+	// Idle says that the input is silent, and Lifted that Marks are above its own.
+	Idle   bool `json:",omitzero"`
+	Lifted bool `json:",omitzero"`
 	// Backfill is set while a scan catches up with a stored relation.
 	Backfill *Cursor `json:",omitzero"`
 }

@@ -121,7 +121,9 @@ func (m *Machine) compute(e *epoch, n *node) error {
 		if inputs[i], err = m.input(e, n, i); err != nil {
 			return err
 		}
-		inputs[i].Before, n.Feeds[i].Marks = n.Feeds[i].Marks, inputs[i].After
+	}
+	if err := m.settleMarks(e, n, inputs); err != nil {
+		return err
 	}
 	if err := v.graph.Run(inputs, first); err != nil {
 		return err
@@ -145,11 +147,11 @@ func (m *Machine) compute(e *epoch, n *node) error {
 func (m *Machine) fed(e *epoch, n *node) bool {
 	for i, scan := range n.view.scans {
 		input := m.nodes[scan.Relation]
-		if len(input.changes) > 0 || e.slices[feedID{n.ID, i}] != nil {
+		if len(input.changes) > 0 || e.slices[feedID{n.ID, i}] != nil || m.idle(n, i) != n.Feeds[i].Idle {
 			return true
 		}
 		for j, c := range scan.Columns {
-			if input.Kind != catalog.Source && input.Marks[c] != n.Feeds[i].Marks[j] {
+			if input.Kind != catalog.Source && input.Marks[c] > n.Feeds[i].Marks[j] {
 				return true
 			}
 		}
