@@ -8,26 +8,6 @@ import (
 	"freshet/sql/types"
 )
 
-// AggregateSignature is one overload of an aggregate function. It has no kernel.
-type AggregateSignature struct {
-	fn.Function
-
-	// WithinGroup says that the last of Args is written as WITHIN GROUP (ORDER BY ...).
-	WithinGroup bool
-}
-
-// AggregateSignatures lists the aggregate functions by name, for the reference page.
-func AggregateSignatures() []AggregateSignature {
-	var list []AggregateSignature
-	for _, a := range aggregates {
-		for _, f := range a.overloads {
-			list = append(list, AggregateSignature{*f, a.withinGroup})
-		}
-	}
-	slices.SortStableFunc(list, func(a, b AggregateSignature) int { return strings.Compare(a.Name, b.Name) })
-	return list
-}
-
 // aggregate is an aggregate function with all of its overloads.
 type aggregate struct {
 	operator    string // its name in plans
