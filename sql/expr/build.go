@@ -63,6 +63,9 @@ func apply(f *fn.Function, result types.Type, args ...*Expr) *Expr {
 // "is false", "is distinct from", "nullif", "greatest", "least", "array" (the
 // constructor), "subscript" (array, index) and "slice" (array, low, high).
 func Call(name string, args ...*Expr) (*Expr, error) {
+	if i := slices.IndexFunc(args, isUntypedNull); i >= 0 && name == "is distinct from" {
+		return Call("is not null", args[1-i]) // which needs no equality
+	}
 	argTypes := make([]types.Type, len(args))
 	for i, a := range args {
 		argTypes[i] = a.Type
@@ -93,6 +96,8 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	}
 	return Cast(call, t, fn.Explicit)
 }
+
+func isUntypedNull(e *Expr) bool { return e.IsNull() && e.Type.Is(types.Unknown) }
 
 // resolve is fn.Resolve, except that nullif takes its arguments as = does.
 func resolve(name string, args []types.Type) (fn.Resolved, error) {
