@@ -31,6 +31,10 @@ var excuses = []struct {
 	{"stray punctuation in a time is an error", skipsPunctuation},
 	{"to_char keeps the place of the sign after NaN or an overflow", keepsSignPlace},
 	{"gcd and lcm take only integers", func(c comparison) bool { return numericGCD.MatchString(c.got.message) }},
+	{"patterns have no back-references", func(c comparison) bool { return strings.HasPrefix(c.got.message, "back-references") }},
+	{"the greatest of json is refused even where it is never evaluated", func(c comparison) bool {
+		return strings.HasSuffix(c.got.message, "json < json") && c.operandRaises(c.got.code)
+	}},
 	{"PostgreSQL 15 overflows unnoticed", overflowsInPostgres},
 }
 
@@ -120,11 +124,11 @@ func losesPadding(c comparison) bool {
 }
 
 // sizedChar matches a column, or a cast to a length.
-var sizedChar = regexp.MustCompile(`^char_.$|(::| )char(\(4\)\)?)?$`)
+var sizedChar = regexp.MustCompile(`^char_.$|::char(\(4\))?$|^CAST.* char\(4\)\)$`)
 
 var numericGCD = regexp.MustCompile(`^function (gcd|lcm)\(.*numeric.*\) does not exist`)
 
-var polymorphicRefusal = regexp.MustCompile(`^could not determine polymorphic type|^operator is not unique: unknown \S+ unknown$|^operator does not exist: [a-z ]+\[\] \S+ [a-z ]+\[\]$`)
+var polymorphicRefusal = regexp.MustCompile(`^could not determine polymorphic type|^operator is not unique: unknown \S+ unknown$|^function trunc\(unknown\) is not unique|^operator does not exist: [a-z ]+\[\] \S+ [a-z ]+\[\]$`)
 
 func acceptsMore(c comparison) bool { return polymorphicRefusal.MatchString(c.want.message) }
 

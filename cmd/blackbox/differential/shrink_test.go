@@ -62,8 +62,8 @@ func (s *shrinker) dropSteps() {
 }
 
 func (s *shrinker) simplifySteps() {
-	for i := 0; i < len(s.steps); i++ {
-		if s.steps[i].SQL == nil {
+	for i := range s.steps {
+		if i >= len(s.steps) || s.steps[i].SQL == nil { // a simpler script may fail sooner
 			continue
 		}
 		steps := s.steps
