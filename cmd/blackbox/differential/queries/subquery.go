@@ -9,7 +9,7 @@ func (g *generator) scalarSubquery(outer scope, sort phrase.Sort) *phrase.Phrase
 	case g.may(Limits, 30):
 		order := g.sortKey(phrase.New("1"))
 		return phrase.New("(SELECT §§ ORDER BY § LIMIT 1§)", g.expression(s, sort), from, order, phrase.Optional(g.Word("", "", " OFFSET 1")))
-	case sort == text && g.Percent(20):
+	case sort == text && g.Percent(50):
 		return phrase.New("ARRAY(SELECT §§ ORDER BY 1)::text", g.expression(s, g.anySort()), from)
 	}
 	grouped := g.groupedBy(s, nil)
