@@ -175,8 +175,12 @@ func (c *connectors) congested(v *machine.Version, id catalog.ID, limit int64) *
 	return nil
 }
 
-// paused reports whether a reader waits for a sink to catch up.
+// paused reports whether a reader waits for a sink to catch up, or for the right
+// side of a join in time to load.
 func (e *Engine) paused(v *machine.Version, r *reader) bool {
+	if owner := v.Relation(r.owner); owner != nil && owner.Waits(r.scan) {
+		return true
+	}
 	return e.connectors.congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil
 }
 

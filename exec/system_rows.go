@@ -15,7 +15,7 @@ import (
 
 func init() {
 	defineSystem(2, "accuracy", "relation text, status text, late_rows int8, bad_rows int8, error_rows int8, "+
-		"lost_ranges int8, replay_mismatches int8, last_cause_at timestamptz", fillAccuracy)
+		"lost_ranges int8, replay_mismatches int8, partial_history bool, last_cause_at timestamptz", fillAccuracy)
 	defineSystem(3, "watermarks", "relation text, reader text, partition text, watermark timestamptz, "+
 		"newest_event_time timestamptz, idle bool", fillWatermarks)
 	defineSystem(4, "views", "name text, state text, epoch int8, watermark timestamptz, held_back_by text, "+
@@ -38,7 +38,7 @@ func fillAccuracy(r *reading, out *systemRows) error {
 			status = "inexact"
 		}
 		out.text(relation.DisplayName()).text(status).number(counts.LateRows).number(counts.BadRows).number(counts.ErrorRows).
-			number(counts.LostRanges).number(counts.ReplayMismatches).
+			number(counts.LostRanges).number(counts.ReplayMismatches).flag(counts.PartialHistory).
 			eventTime(cmp.Or(types.EventTime(counts.LastCauseMicros), types.NoWatermark))
 	}
 	return nil

@@ -125,6 +125,9 @@ func (p *planner) define(r *catalog.Relation, d definition) (*plan.Plan, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := checkLookups(compiled); err != nil {
+		return nil, err
+	}
 	adoptRoot(r, compiled.Root())
 	if d.onClose {
 		if err := p.checkFinal(compiled, d.emitPos); err != nil {
@@ -172,7 +175,7 @@ func (p *planner) checkFinal(compiled *plan.Plan, pos sql.Pos) error {
 		if n.Scan != nil {
 			r := p.Catalog.Relation(n.Scan.Relation)
 			watermarked = watermarked || slices.ContainsFunc(r.Columns, func(c catalog.Column) bool { return c.Watermarked })
-			updating = updating || !r.AppendOnly
+			updating = updating || !r.AppendOnly && n.Scan.Precedence == 0
 		}
 	}
 	refusal := sql.Errorf(sql.FeatureNotSupported, pos, "EMIT ON WINDOW CLOSE needs a query that a watermark can finalise")

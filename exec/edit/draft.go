@@ -30,6 +30,7 @@ type draftTable struct {
 	partition intake.Partition
 	listed    int // the bytes of slice.Rejects
 	moved     bool
+	versions  *versioning // nil unless a temporal join reads the table
 }
 
 // NewDraft starts the epoch after base. It must be closed.
@@ -63,6 +64,7 @@ func (d *Draft) table(id catalog.ID) (*draftTable, error) {
 		t.committed = append(t.committed, d.base.Rows(part.committedID()))
 	}
 	t.slice.Progress = intake.Progress{Watermark: progress.Watermark, Finished: progress.Finished, Idle: progress.Idle}
+	t.startVersioning(d.base, progress)
 	d.tables[id], d.writes[id] = t, t.Table
 	return t, nil
 }
@@ -95,6 +97,7 @@ func (d *Draft) Commit(writes Set) ([]Rejection, error) {
 		for i, part := range t.parts {
 			part.merge(a.changes.parts[i])
 		}
+		t.listCommitted(a)
 		if rejection := t.book(a); rejection.Rows > 0 {
 			rejections = append(rejections, rejection)
 		}
@@ -190,6 +193,7 @@ func (t *draftTable) upsert(b *vec.Batch, fresh *stored.Packer) error {
 			t.reject(rejectOf(b, i, intake.Malformed, t.duplicateKey(row).Detail))
 			continue
 		}
+		t.listIngested(b, i)
 		e, added := t.entry(key)
 		if added && old != nil {
 			e.before = t.keep(old)
@@ -214,7 +218,7 @@ func (d *Draft) Inputs() ([]machine.Input, error) {
 			return nil, err
 		}
 		t.slice.Chunks = chunks
-		inputs = append(inputs, machine.Input{Relation: t.relation.ID, Slice: t.slice})
+		inputs = append(inputs, machine.Input{Relation: t.relation.ID, Slice: t.slice, Versions: t.versions.chunks()})
 	}
 	return inputs, nil
 }

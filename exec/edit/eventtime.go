@@ -100,11 +100,15 @@ func (t *draftTable) book(a *admission) Rejection {
 	return Rejection{t.relation, int64(len(a.rejects)), a.rejects[0]}
 }
 
-func (t *draftTable) reject(r intake.Reject) {
+func (t *draftTable) tally(reason intake.Reason) {
 	if t.slice.Counts == nil {
 		t.slice.Counts = map[intake.Reason]int64{}
 	}
-	t.slice.Counts[r.Reason]++
+	t.slice.Counts[reason]++
+}
+
+func (t *draftTable) reject(r intake.Reject) {
+	t.tally(r.Reason)
 	if size := len(r.Data) + len(r.Detail); t.listed+size <= maxListedBytes {
 		t.slice.Rejects, t.listed = append(t.slice.Rejects, r), t.listed+size
 	}

@@ -106,7 +106,7 @@ func New(c Config) (*Graph, error) {
 			g.epochs[n].Before = append(g.epochs[n].Before, g.marks.before[from])
 			g.epochs[n].After = append(g.epochs[n].After, g.marks.after[from])
 		}
-		g.closes = g.closes || slices.ContainsFunc(node.State, func(s plan.State) bool { return s.Retention == plan.ByWatermark })
+		g.closes = g.closes || slices.ContainsFunc(node.State, func(s plan.State) bool { return s.Retention == plan.ByWatermark || s.Retention == plan.ByInterval })
 	}
 	tables := Tables(c.Plan, c.FirstTable)
 	for id := range c.Workers {
@@ -122,6 +122,22 @@ func New(c Config) (*Graph, error) {
 // Marks returns the watermarks of the output columns as the last run left them.
 func (g *Graph) Marks() []types.EventTime { return slices.Clone(g.marks.after[len(g.marks.after)-1]) }
 
+// SetClock gives the next runs their time.
+func (g *Graph) SetClock(clock types.EventTime) {
+	for n := range g.epochs {
+		g.epochs[n].Clock = clock
+	}
+}
+
+// Findings returns what the operators of all workers have found in the last run.
+func (g *Graph) Findings() op.Findings {
+	all := op.Findings{Due: types.EndOfTime}
+	for _, w := range g.workers {
+		all.Due, all.PartialHistory = min(all.Due, w.findings.Due), all.PartialHistory || w.findings.PartialHistory
+	}
+	return all
+}
+
 // inlineRows is the most input that is not worth waking other goroutines for.
 const inlineRows = vec.BatchRows
 
@@ -129,6 +145,9 @@ const inlineRows = vec.BatchRows
 // plan's life. A panic in an operator comes back as a *Panic.
 func (g *Graph) Run(inputs []Input, first bool) error {
 	defer clear(g.inputs)
+	for _, w := range g.workers {
+		w.findings = op.Findings{Due: types.EndOfTime}
+	}
 	rows, moved := 0, false
 	for n, node := range g.config.Plan.Nodes {
 		g.epochs[n].First = first

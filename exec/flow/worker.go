@@ -16,6 +16,7 @@ type worker struct {
 	nodes []instance
 
 	finishing int // the node that is emitting the rest of its epoch
+	findings  op.Findings
 }
 
 type instance struct {
@@ -61,7 +62,7 @@ func (w *worker) operatorConfig(n int, node *plan.Node, tables []state.TableID) 
 	}
 	return op.Config{
 		Node: node, Inputs: inputs, Owner: state.Owner{Worker: w.id, Workers: c.Workers},
-		Env: c.Env, Epoch: &w.graph.epochs[n], Store: c.Store, Tables: tables, Reserve: c.Reserve, Ended: ended,
+		Env: c.Env, Epoch: &w.graph.epochs[n], Store: c.Store, Tables: tables, Reserve: c.Reserve, Ended: ended, Findings: &w.findings,
 		RowError: func(in *vec.Batch, row int, err error) error { return c.RowError(w.id, in, row, err) },
 	}
 }

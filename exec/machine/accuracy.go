@@ -45,6 +45,7 @@ type Counts struct {
 	ErrorRows        int64 `json:",omitzero"`
 	LostRanges       int64 `json:",omitzero"`
 	ReplayMismatches int64 `json:",omitzero"`
+	PartialHistory   bool  `json:",omitzero"`
 	LastCauseMicros  int64 `json:",omitzero"`
 }
 
@@ -55,6 +56,7 @@ func (c *Counts) Add(other Counts) {
 	c.ErrorRows += other.ErrorRows
 	c.LostRanges += other.LostRanges
 	c.ReplayMismatches += other.ReplayMismatches
+	c.PartialHistory = c.PartialHistory || other.PartialHistory
 	c.LastCauseMicros = max(c.LastCauseMicros, other.LastCauseMicros)
 }
 
@@ -63,4 +65,4 @@ func (c Counts) faults() int64 {
 }
 
 // Exact reports whether nothing is left out.
-func (c Counts) Exact() bool { return c.faults() == 0 }
+func (c Counts) Exact() bool { return c.faults() == 0 && !c.PartialHistory }

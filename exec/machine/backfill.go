@@ -29,7 +29,7 @@ func (m *Machine) backfill(e *epoch, n *node, i int, from *node) ([]vec.Chunk, [
 	s := &slicer{from: from, cursor: *n.Feeds[i].Backfill, bound: outcome.Cursors[i], rowsLeft: m.config.BackfillRows}
 	marks, read := flow.NoMarks(len(from.Columns)), s.readEntries
 	if from.AppendOnly {
-		if aheadOfOthers(n, i) {
+		if len(n.Feeds) > 1 && aheadOfOthers(n, i) {
 			s.rowsLeft = 0
 		}
 		read = func() ([]vec.Chunk, error) { return s.readLog(marks) }
@@ -51,7 +51,7 @@ func aheadOfOthers(n *node, i int) bool {
 	scans := flow.Scans(n.Plan)
 	own := leastMark(scans[i], n.Feeds[i].Marks)
 	for j, other := range n.Feeds {
-		if other.Backfill != nil && own != types.EndOfTime && leastMark(scans[j], other.Marks) < own {
+		if other.Backfill != nil && !n.Waits(j) && own != types.EndOfTime && leastMark(scans[j], other.Marks) < own {
 			return true
 		}
 	}

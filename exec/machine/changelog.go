@@ -76,5 +76,6 @@ func (m *Machine) expire(n *node, clockMicros int64) {
 
 // Expiring reports whether an epoch at that time would free something.
 func (m *Machine) Expiring(clockMicros int64) bool {
-	return m.ledger.expiring(clockMicros) || slices.ContainsFunc(m.order, func(n *node) bool { return m.expired(n, clockMicros) })
+	return m.ledger.expiring(clockMicros) ||
+		slices.ContainsFunc(m.order, func(n *node) bool { return m.expired(n, clockMicros) || n.due(clockMicros) })
 }

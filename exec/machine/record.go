@@ -8,6 +8,7 @@ import (
 
 	"freshet/exec/intake"
 	"freshet/sql/catalog"
+	"freshet/sql/vec"
 )
 
 // Record is one epoch in the journal: everything that came from outside, and
@@ -37,6 +38,7 @@ type Input struct {
 	Relation catalog.ID
 	Scan     int `json:",omitzero"`
 	intake.Slice
+	Versions   []vec.Chunk   `json:",omitzero"` // a VersionList, if a temporal join reads the table
 	Serials    map[int]int64 `json:",omitzero"` // as in Status
 	ChunkBytes []int         `json:",omitzero"` // only in the stored form
 }
@@ -66,6 +68,9 @@ func (r *Record) Size() int {
 	for _, in := range r.Inputs {
 		for _, chunk := range in.Chunks {
 			size += len(chunk) + 8
+		}
+		for _, chunk := range in.Versions {
+			size += 2 * len(chunk)
 		}
 		for _, reject := range in.Rejects {
 			size += 2*(len(reject.Data)+len(reject.Detail)) + 128

@@ -40,6 +40,11 @@ type Status struct {
 	// drawn beyond. It is never changed in place.
 	Serials map[int]int64 `json:",omitzero"`
 
+	// ClockMicros is the latest time at which a view has run, and Due the next at
+	// which a row enters or leaves a temporal filter.
+	ClockMicros int64            `json:",omitzero"`
+	Due         *types.EventTime `json:",omitzero"`
+
 	Delivered uint64 `json:",omitzero"` // the last epoch that a sink's target holds
 	BornBytes int64  `json:",omitzero"` // of a sink's log at birth, until they are delivered
 

@@ -111,21 +111,21 @@ func (m *Machine) compute(e *epoch, n *node) error {
 			return err
 		}
 	}
-	if n.Born != 0 && !m.fed(e, n) {
+	if n.Born != 0 && !m.fed(e, n) && !m.woken(e, n) {
 		return nil
 	}
 	n.touch()
 	inputs := make([]flow.Input, len(v.scans))
 	for i := range inputs {
 		var err error
-		if inputs[i], err = m.input(e, n, i); err != nil {
+		if inputs[i], err = m.timedInput(e, n, i); err != nil {
 			return err
 		}
 	}
 	if err := m.settleMarks(e, n, inputs); err != nil {
 		return err
 	}
-	if err := v.graph.Run(inputs, first); err != nil {
+	if err := m.runTimed(e, n, inputs, first); err != nil {
 		return err
 	}
 	n.Marks = v.graph.Marks()

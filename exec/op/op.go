@@ -123,6 +123,14 @@ func New(c Config) (Operator, error) {
 		return newSeries(c)
 	case n.Join != nil:
 		return newJoin(c)
+	case n.IntervalJoin != nil:
+		return newIntervalJoin(c, n.IntervalJoin)
+	case n.TemporalJoin != nil:
+		return newTemporalJoin(c, n.TemporalJoin)
+	case n.LookupJoin != nil:
+		return newLookupJoin(c, n.LookupJoin)
+	case n.TemporalFilter != nil:
+		return newTemporalFilter(c, n.TemporalFilter)
 	case n.TopN != nil:
 		return newTopN(c)
 	case n.Over != nil:

@@ -180,6 +180,9 @@ func (h *heldRows) reset() {
 
 // keyGroups is the rows of a batch that could have a match, by key.
 type keyGroups struct {
+	keys    [][]byte
+	members [][]uint32 // the rows of each key
+
 	grouper grouper
 	cols    []*vec.Vector
 	skipped vec.Bitmap
@@ -187,7 +190,7 @@ type keyGroups struct {
 	slots, first []uint32
 	ends, rows   []uint32
 	packed       []uint64
-	key          []byte
+	keyBytes     []byte
 }
 
 // group divides a batch, leaving out the rows whose weights have another sign,
@@ -223,12 +226,23 @@ func (g *keyGroups) group(in *joinInput, b *vec.Batch, times *vec.Vector, sign i
 			g.ends[slot]++
 		}
 	}
+	g.list(times)
+}
+
+// list lists the groups that have rows.
+func (g *keyGroups) list(times *vec.Vector) {
+	g.keys, g.members, g.keyBytes = g.keys[:0], g.members[:0], g.keyBytes[:0]
 	from := uint32(0)
 	for _, end := range g.ends[:len(g.first)] {
-		if times != nil && end-from > 1 {
-			g.sort(g.rows[from:end], times.Ints)
+		rows, start := g.rows[from:end], len(g.keyBytes)
+		if from = end; len(rows) == 0 {
+			continue
 		}
-		from = end
+		if times != nil && len(rows) > 1 {
+			g.sort(rows, times.Ints)
+		}
+		g.keyBytes = vec.AppendKey(g.keyBytes, g.cols, int(rows[0]))
+		g.keys, g.members = append(g.keys, g.keyBytes[start:]), append(g.members, rows)
 	}
 }
 
@@ -257,17 +271,10 @@ func (g *keyGroups) sort(rows []uint32, times []int64) {
 	}
 }
 
-// each visits the groups, and stops at the first error. The key is valid during
-// the call. If wanted is set, it chooses the groups by their rows.
-func (g *keyGroups) each(wanted func(rows []uint32) bool, visit func(key []byte, rows []uint32) error) error {
-	from := uint32(0)
-	for _, end := range g.ends[:len(g.first)] {
-		rows := g.rows[from:end]
-		if from = end; len(rows) == 0 || wanted != nil && !wanted(rows) {
-			continue
-		}
-		g.key = vec.AppendKey(g.key[:0], g.cols, int(rows[0]))
-		if err := visit(g.key, rows); err != nil {
+// each visits the groups, and stops at the first error.
+func (g *keyGroups) each(visit func(key []byte, rows []uint32) error) error {
+	for i, key := range g.keys {
+		if err := visit(key, g.members[i]); err != nil {
 			return err
 		}
 	}

@@ -60,6 +60,9 @@ const (
 	endlessBucketBits  = 63 // for rows that only the end of the other input frees
 )
 
+// warmKeys is how many keys share their cache misses.
+const warmKeys = 32
+
 func bucketBits(lower, upper *int64) int {
 	switch {
 	case upper == nil:
@@ -160,7 +163,7 @@ func (j *intervalJoin) apply(side int, b *vec.Batch, sign int64, horizon types.E
 	}
 	j.begin(side, b)
 	j.search.Unsettled = !j.output.emitsPairs
-	err := s.groups.each(nil, func(key []byte, rows []uint32) error {
+	err := s.groups.each(func(key []byte, rows []uint32) error {
 		spans := j.search.Spans[:0]
 		for _, row := range rows {
 			spans = append(spans, store.reach(times.Ints[row], row))
@@ -176,11 +179,17 @@ func (j *intervalJoin) apply(side int, b *vec.Batch, sign int64, horizon types.E
 	}
 	s.bindPayload(b)
 	j.open = j.open[:0]
-	err = s.groups.each(
-		func(rows []uint32) bool { return !passed(horizon, times.Ints[rows[len(rows)-1]]) },
-		func(key []byte, rows []uint32) error { return j.store(key, rows, sign, horizon) })
-	if err != nil {
-		return err
+	for i, rows := range s.groups.members {
+		newest := times.Ints[rows[len(rows)-1]]
+		if passed(horizon, newest) {
+			continue
+		}
+		if i%warmKeys == 0 {
+			store.rows.Warm(s.groups.keys[i:min(i+warmKeys, len(s.groups.keys))], newest)
+		}
+		if err := j.store(s.groups.keys[i], rows, sign, horizon); err != nil {
+			return err
+		}
 	}
 	return j.finish(j.open)
 }

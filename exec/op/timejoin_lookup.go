@@ -43,7 +43,7 @@ func (j *lookupJoin) store(b *vec.Batch, sign int64) error {
 	s := j.sides[rightSide]
 	s.groups.group(&s.joinInput, b, nil, sign)
 	s.bindPayload(b)
-	return s.groups.each(nil, func(key []byte, rows []uint32) error {
+	return s.groups.each(func(key []byte, rows []uint32) error {
 		j.changes, j.bytes = j.changes[:0], j.bytes[:0]
 		for _, row := range rows {
 			start := len(j.bytes)
@@ -58,7 +58,7 @@ func (j *lookupJoin) probe(b *vec.Batch) error {
 	s := j.sides[leftSide]
 	s.groups.group(&s.joinInput, b, nil, 0)
 	j.begin(leftSide, b)
-	err := s.groups.each(nil, func(key []byte, rows []uint32) error {
+	err := s.groups.each(func(key []byte, rows []uint32) error {
 		return j.current.Scan(key, nil, nil, func(r bag.Row) error { return j.meet(rows, key, r.Name, r.Weight) })
 	})
 	if err != nil {

@@ -126,7 +126,7 @@ func (j *temporalJoin) probe(b *vec.Batch) error {
 	j.begin(leftSide, b)
 	j.whole.Bind(b.Cols)
 	j.open = j.open[:0]
-	err := s.groups.each(nil, func(key []byte, rows []uint32) error {
+	err := s.groups.each(func(key []byte, rows []uint32) error {
 		ready := len(rows)
 		for ready > 0 && !passed(watermark, times.Ints[rows[ready-1]]) {
 			ready--

@@ -68,6 +68,8 @@ type Binder struct {
 	subqueryNames map[*ast.Subquery]string
 	subqueries    []boundSubquery
 
+	nowCalls []sql.Pos // of the WHERE being bound in a view; nil outside one
+
 	literalValue vec.Vector // reused by storedLiteral
 
 	expansions, expressions, repeatedNodes, volatileCalls, setCalls, joins int

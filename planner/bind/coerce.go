@@ -103,6 +103,9 @@ func (b *Binder) checkVolatility(call *expr.Expr, name string, pos sql.Pos) erro
 	if b.mode != Streaming || volatility <= fn.Zoned {
 		return nil
 	}
+	if isNow(call) {
+		return b.noteNow(pos)
+	}
 	return sql.Errorf(sql.FeatureNotSupported, pos, "cannot call %s() in a materialized view or sink", name).
 		WithDetail("Its result can change while the input does not.").
 		WithHint("Store the value in a column, for example with a DEFAULT, or call it when you read the view.")

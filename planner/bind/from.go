@@ -42,7 +42,7 @@ func (b *Binder) fromItem(outer *scope, item ast.TableExpr) (node logical.Node, 
 
 func (b *Binder) tableRef(outer *scope, ref *ast.TableRef) (logical.Node, *table, error) {
 	if ref.AsOf != nil {
-		return nil, nil, Unsupported(ast.Start(ref.AsOf), "FOR SYSTEM_TIME AS OF", "Read past changes with changes(relation).")
+		return nil, nil, refuseSystemTime(ast.Start(ref.AsOf), "Only the right side of a join can be read as of a time.", systemTimeHint)
 	}
 	if c := outer.cte(ref.Name); c != nil {
 		return b.useCTE(c, ref.Name.Pos)

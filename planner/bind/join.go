@@ -69,6 +69,9 @@ var joinKinds = map[ast.JoinKind]plan.JoinKind{
 
 // joinTo binds all of a join but its left side.
 func (b *Binder) joinTo(outer *scope, before []*table, left source, item *ast.Join) (source, error) {
+	if ref, ok := item.Right.(*ast.TableRef); ok && ref.AsOf != nil {
+		return b.joinSystemTime(outer, before, left, *item, *ref)
+	}
 	if err := b.countJoin(item.Pos); err != nil {
 		return source{}, err
 	}

@@ -82,6 +82,9 @@ func (b *Binder) where(s *scope, input logical.Node, where ast.Expr) (logical.No
 	if where == nil {
 		return input, nil
 	}
+	if b.mode == Streaming {
+		return b.streamingWhere(s, input, where)
+	}
 	condition, err := clause{b: b, scope: s, name: "WHERE"}.condition(where, "WHERE")
 	return &logical.Filter{Input: input, Condition: condition}, err
 }

@@ -42,6 +42,10 @@ func (pr *printer) title(n *plan.Node) string {
 		return sort(n.Sort, in)
 	case n.Join != nil:
 		return join(n.Join, in, names(pr.plan.Nodes[n.Inputs[1]]))
+	case n.IntervalJoin != nil, n.TemporalJoin != nil, n.LookupJoin != nil:
+		return pr.timeJoin(n)
+	case n.TemporalFilter != nil:
+		return temporalFilter(n.TemporalFilter, in)
 	case n.TopN != nil:
 		return topN(n.TopN, in) + closing(n.TopN.Closing, n.TopN.InOrder, in)
 	case n.Over != nil:
@@ -66,6 +70,9 @@ func (pr *printer) scan(n *plan.Node) string {
 	what := string(r.Kind)
 	if s.Changes != nil {
 		columns, what = []string{"epoch", "diff"}, "changes of "+what
+	}
+	if s.Versions != nil {
+		what = "versions of " + what
 	}
 	for _, c := range r.Columns {
 		columns = append(columns, c.Name)

@@ -45,6 +45,14 @@ func (l *lowering) derive(o *operator, inputs []*operator) {
 		o.deriveDistinct(inputs[0])
 	case o.Join != nil:
 		o.deriveJoin(inputs[0], inputs[1])
+	case o.IntervalJoin != nil:
+		l.deriveIntervalJoin(o, inputs)
+	case o.TemporalJoin != nil:
+		l.deriveTemporalJoin(o, inputs)
+	case o.LookupJoin != nil:
+		o.deriveLookupJoin(inputs)
+	case o.TemporalFilter != nil:
+		o.deriveTemporalFilter(inputs[0])
 	case o.TopN != nil:
 		o.deriveTopN(inputs[0])
 		l.deriveClosing(o, inputs[0], o.TopN.Closing)
@@ -117,9 +125,7 @@ func (o *operator) deriveWindow(w *plan.Window, in *operator, time, start int) {
 	if w.Session {
 		o.follow(end, in, time, 0)
 	} else {
-		if o.follow(start, in, time, 1-w.SizeMicros); w.Calendar != nil && o.marked(start) {
-			o.Marks[len(o.Marks)-1].Terms[0].StartOf = w
-		}
+		o.followStart(start, in, time, 0, w)
 		o.follow(end, in, time, 1)
 	}
 	var keys [][]int

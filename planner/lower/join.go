@@ -15,6 +15,8 @@ type matching struct {
 	keys     []logical.Comparison
 	band     *logical.Comparison
 	residual []*expr.Expr
+
+	carried [2][]*expr.Expr // more values of each side that the operator reads
 }
 
 // splitCondition finds the equalities of a join, and its first inequality.
@@ -70,10 +72,19 @@ func (m *matching) operands() (left, right []*expr.Expr) {
 }
 
 func (l *lowering) join(n *logical.Join) stream {
+	if s, ok := l.intervalJoin(n); ok {
+		return s
+	}
 	m := splitCondition(n, true)
 	if m.band != nil && len(m.keys) > 0 && !l.needsOrder(n) {
 		m = splitCondition(n, false)
 	}
+	return l.assemble(n, m, func(join *plan.Join, _ [2][]int) *plan.Node { return &plan.Node{Join: join} })
+}
+
+// assemble adds the inputs of a join, and the node that operate makes of it, given
+// where the carried values are.
+func (l *lowering) assemble(n *logical.Join, m matching, operate func(join *plan.Join, carried [2][]int) *plan.Node) stream {
 	columns := n.Columns()
 	twins := m.twins(n)
 	read := logical.Set{}
@@ -87,8 +98,8 @@ func (l *lowering) join(n *logical.Join) stream {
 	}
 
 	leftOperands, rightOperands := m.operands()
-	right, rightAt := l.joinInput(n.Right, read, rightOperands, len(m.keys))
-	left, leftAt := l.joinInput(n.Left, read, leftOperands, len(m.keys))
+	right, rightAt := l.joinInput(n.Right, read, append(rightOperands, m.carried[1]...), len(m.keys))
+	left, leftAt := l.joinInput(n.Left, read, append(leftOperands, m.carried[0]...), len(m.keys))
 	join := &plan.Join{Kind: n.Kind, Nearest: n.Nearest != nil, LeftKey: leftAt[:len(m.keys)], RightKey: rightAt[:len(m.keys)], Output: []int{}}
 	for i, key := range m.keys {
 		if key.Op == logical.NullSafeEqual {
@@ -106,14 +117,16 @@ func (l *lowering) join(n *logical.Join) stream {
 	if len(m.residual) > 0 {
 		join.Condition = both.expr(condition)
 	}
-	node, at := &plan.Node{Join: join}, map[logical.ID]int{}
+	output, at := []plan.Column(nil), map[logical.ID]int{}
 	for _, c := range columns {
 		from := both.expr(twins.Inline(c.Ref())).Index
 		if at[c.ID] = slices.Index(join.Output, from); at[c.ID] < 0 {
 			at[c.ID] = len(join.Output)
-			join.Output, node.Columns = append(join.Output, from), append(node.Columns, plan.Column{Name: c.Name, Type: c.Type})
+			join.Output, output = append(join.Output, from), append(output, plan.Column{Name: c.Name, Type: c.Type})
 		}
 	}
+	node := operate(join, [2][]int{leftAt[len(leftOperands):], rightAt[len(rightOperands):]})
+	node.Columns = output
 	return stream{l.add(node, left.operator, right.operator), at}
 }
 

@@ -48,6 +48,7 @@ type lowering struct {
 	lowered     map[logical.Node]stream
 	bySignature map[string]*operator
 	scanned     map[catalog.ID][]int // the columns that a view reads of each relation
+	precedence  int                  // of the scans that are being lowered
 }
 
 // operator is a node of the plan, with the properties that only lowering needs.
@@ -170,6 +171,12 @@ func (l *lowering) lower(n logical.Node) stream {
 		s = l.series(l.lower(n.Input), n)
 	case *logical.Join:
 		s = l.join(n)
+	case *logical.SystemTimeJoin:
+		s = l.systemTimeJoin(n)
+	case *logical.Versions:
+		s = l.versions(n)
+	case *logical.TemporalFilter:
+		s = l.temporalFilter(n)
 	case *logical.TopN:
 		s = l.topN(n)
 	case *logical.Over:

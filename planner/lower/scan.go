@@ -24,8 +24,14 @@ func scannedColumns(root logical.Node) map[catalog.ID][]int {
 }
 
 func (l *lowering) scan(n *logical.Scan) stream {
+	node, at := l.scanNode(n)
+	return stream{l.add(node), at}
+}
+
+// scanNode returns the node of a scan, and where its columns are.
+func (l *lowering) scanNode(n *logical.Scan) (*plan.Node, map[logical.ID]int) {
 	r := n.Relation
-	scan := &plan.Scan{Relation: r.ID, Columns: n.Ordinals, Filter: n.Filter, Seek: n.Seek}
+	scan := &plan.Scan{Relation: r.ID, Columns: n.Ordinals, Filter: n.Filter, Seek: n.Seek, Precedence: l.precedence}
 	node := &plan.Node{Scan: scan, Columns: planColumns(n.Output), AppendOnly: r.AppendOnly}
 	if l.Streaming {
 		scan.Columns, node.Columns = l.scanned[r.ID], node.Columns[:0]
@@ -42,9 +48,9 @@ func (l *lowering) scan(n *logical.Scan) stream {
 	} else if r.Keyed {
 		node.Key, node.Keyed = translate(r.Key, func(ordinal int) int { return slices.Index(scan.Columns, ordinal) })
 	}
-	s := stream{l.add(node), map[logical.ID]int{}}
+	at := map[logical.ID]int{}
 	for i, c := range n.Output {
-		s.at[c.ID] = slices.Index(scan.Columns, n.Ordinals[i])
+		at[c.ID] = slices.Index(scan.Columns, n.Ordinals[i])
 	}
-	return s
+	return node, at
 }

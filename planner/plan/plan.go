@@ -65,6 +65,11 @@ type Node struct {
 	Hold      *Hold      `json:",omitzero"`
 	Arrival   *Arrival   `json:",omitzero"`
 	First     *First     `json:",omitzero"`
+
+	IntervalJoin   *IntervalJoin   `json:",omitzero"`
+	TemporalJoin   *TemporalJoin   `json:",omitzero"`
+	LookupJoin     *LookupJoin     `json:",omitzero"`
+	TemporalFilter *TemporalFilter `json:",omitzero"`
 }
 
 // Operator returns the name of the field that is set.
@@ -105,8 +110,7 @@ type MarkTerm struct {
 	Input, Column int
 	ShiftMicros   int64 `json:",omitzero"`
 
-	// StartOf replaces the shift by the start of the calendar window that holds the
-	// watermark, where there is one.
+	// StartOf then moves it back to the start of the calendar window that holds it.
 	StartOf *Window `json:",omitzero"`
 }
 
@@ -136,6 +140,13 @@ type Scan struct {
 	// Filter is only set on a source. It is over the relation's columns, not the
 	// scan's, and runs before rows are journaled.
 	Filter *expr.Expr `json:",omitzero"`
+
+	// Versions is only set in a view, below the right side of a temporal join.
+	Versions *Versions `json:",omitzero"`
+
+	// Precedence is above zero below the right side of a temporal or lookup join.
+	// A new view reads a scan only when all of higher precedence have caught up.
+	Precedence int `json:",omitzero"`
 
 	// Seek is only set in a one-off query. A Filter still follows.
 	Seek *Seek `json:",omitzero"`

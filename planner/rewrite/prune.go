@@ -46,6 +46,9 @@ func (p pruner) prune(n logical.Node, needed logical.Set) {
 	case *logical.Join:
 		p.pruneJoin(n, needed)
 		return
+	case *logical.SystemTimeJoin:
+		n.Kept = logical.SetOf(keep(n.Columns(), n.Columns(), needed)...)
+		maps.Copy(below, n.Kept)
 	case *logical.TopN:
 		if n.Number != nil && !needed[n.Number.ID] {
 			n.Number = nil

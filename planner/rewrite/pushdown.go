@@ -43,6 +43,10 @@ func push(n logical.Node, condition *expr.Expr) logical.Node {
 		return split(n, condition, moreRows, over(n.Input.Columns()))
 	case *logical.Join:
 		return pushIntoJoin(n, conjuncts(condition))
+	case *logical.SystemTimeJoin:
+		return split(n, condition, moreRows, over(n.Left.Columns()))
+	case *logical.TemporalFilter:
+		return split(n, condition, moreRows, over(n.Columns()))
 	case *logical.Aggregate:
 		return pushIntoGroups(n, n.Group, condition)
 	case *logical.TopN:

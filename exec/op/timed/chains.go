@@ -21,10 +21,18 @@ import (
 type Chains struct {
 	buckets    *state.Buckets
 	bucketBits int
+	list       []bucket // all of them, by number
+	err        error    // why they could not be listed
 
 	key, value, block []byte
+	warm              [][]byte
 	row               Row
 	place             Place
+}
+
+type bucket struct {
+	number int64
+	table  *state.Keyed
 }
 
 const (
@@ -35,7 +43,39 @@ const (
 // OpenChains opens a table whose buckets last 2 to the power of bucketBits
 // microseconds, which is fixed for its life and at least 1.
 func OpenChains(store *state.Store, id state.TableID, owner state.Owner, bucketBits int) *Chains {
-	return &Chains{buckets: store.SuffixedBuckets(id, owner, numberBytes), bucketBits: bucketBits}
+	c := &Chains{buckets: store.SuffixedBuckets(id, owner, numberBytes), bucketBits: bucketBits}
+	for number, ok := int64(math.MinInt64), true; ok && c.err == nil; number++ {
+		if number, ok, c.err = c.buckets.Next(number); ok && c.err == nil {
+			_, c.err = c.bucket(number)
+		}
+	}
+	return c
+}
+
+// search returns the place in the list of the first bucket from a number on.
+func (c *Chains) search(number int64) int {
+	low, high := 0, len(c.list)
+	for low < high {
+		if middle := int(uint(low+high) >> 1); c.list[middle].number < number {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+// bucket returns the table of a bucket, and makes it exist.
+func (c *Chains) bucket(number int64) (*state.Keyed, error) {
+	i := c.search(number)
+	if i < len(c.list) && c.list[i].number == number {
+		return c.list[i].table, nil
+	}
+	table, err := c.buckets.Bucket(number)
+	if err == nil {
+		c.list = slices.Insert(c.list, i, bucket{number, table})
+	}
+	return table, err
 }
 
 // head is the value of block 0.
@@ -61,11 +101,11 @@ func (c *Chains) blockKey(key []byte, number int) []byte {
 // shares a bucket.
 func (c *Chains) inBuckets(key []byte, rows []Row, visit func(*state.Keyed, []byte, []Row) error) error {
 	for len(rows) > 0 {
-		bucket, n := rows[0].Time>>c.bucketBits, 1
-		for n < len(rows) && rows[n].Time>>c.bucketBits == bucket {
+		number, n := rows[0].Time>>c.bucketBits, 1
+		for n < len(rows) && rows[n].Time>>c.bucketBits == number {
 			n++
 		}
-		table, err := c.buckets.Bucket(bucket)
+		table, err := c.bucket(number)
 		if err == nil {
 			err = visit(table, key, rows[:n])
 		}
@@ -75,6 +115,21 @@ func (c *Chains) inBuckets(key []byte, rows []Row, visit func(*state.Keyed, []by
 		rows = rows[n:]
 	}
 	return nil
+}
+
+// Warm says that some keys are about to get rows of about a time.
+func (c *Chains) Warm(keys [][]byte, time int64) {
+	i := c.search(time >> c.bucketBits)
+	if i == len(c.list) {
+		return
+	}
+	c.block, c.warm = c.block[:0], c.warm[:0]
+	for _, key := range keys {
+		start := len(c.block)
+		c.block = append(c.block, c.blockKey(key, 0)...)
+		c.warm = append(c.warm, c.block[start:])
+	}
+	c.list[i].table.Warm(c.warm)
 }
 
 // Append adds rows, which are in order of time, to a key.
@@ -211,5 +266,6 @@ func (c *Chains) DropBefore(time int64) error {
 	if time != math.MaxInt64 {
 		time >>= c.bucketBits
 	}
+	c.list = slices.Delete(c.list, 0, c.search(time))
 	return c.buckets.DropBefore(time)
 }

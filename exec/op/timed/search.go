@@ -1,10 +1,6 @@
 package timed
 
-import (
-	"math"
-
-	"freshet/state"
-)
+import "freshet/state"
 
 // Span is the times from From to To, both included.
 type Span struct {
@@ -53,11 +49,13 @@ type Place struct {
 	offset int
 }
 
-// Settle marks the row.
+// Settle marks the row. It changes the block in place, after a Set that makes it
+// dirty and takes it from any checkpoint that still reads it.
 func (p *Place) Settle() {
 	value, _ := p.table.Value(p.entry)
-	value[p.offset] |= flagSettled
 	p.table.Set(p.entry, value)
+	value, _ = p.table.Value(p.entry)
+	value[p.offset] |= flagSettled
 }
 
 // settleBlock notes in a head that a block has no unsettled row.
@@ -68,27 +66,20 @@ func settleBlock(table *state.Keyed, first state.Entry, number int) {
 // Scan searches the rows of a key. It reads only buckets and blocks that overlap
 // a span, and stops at the first error.
 func (c *Chains) Scan(key []byte, s *Search) error {
-	if len(s.Spans) == 0 {
-		return nil
+	if len(s.Spans) == 0 || c.err != nil {
+		return c.err
 	}
 	bits := c.bucketBits
-	for from := s.Spans[0].From >> bits; len(s.Spans) > 0; {
-		bucket, ok, err := c.buckets.Next(from)
-		last := s.Spans[len(s.Spans)-1].To
-		if !ok || err != nil || bucket > last>>bits {
-			return err
+	for _, b := range c.list[c.search(s.Spans[0].From>>bits):] {
+		if len(s.Spans) == 0 || b.number > s.Spans[len(s.Spans)-1].To>>bits {
+			break
 		}
-		if from = s.overlapping(bucket<<bits, math.MaxInt64)[0].From >> bits; from > bucket {
+		if len(s.Spans) > 1 && len(s.overlapping(b.number<<bits, b.number<<bits|(1<<bits-1))) == 0 {
 			continue
 		}
-		table, err := c.buckets.Bucket(bucket)
-		if err == nil {
-			err = c.scanChain(table, key, s)
-		}
-		if err != nil || bucket == last>>bits {
+		if err := c.scanChain(b.table, key, s); err != nil {
 			return err
 		}
-		from = bucket + 1
 	}
 	return nil
 }

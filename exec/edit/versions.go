@@ -1,0 +1,95 @@
+package edit
+
+import (
+	"bytes"
+
+	"freshet/exec/intake"
+	"freshet/exec/machine"
+	"freshet/exec/stored"
+	"freshet/sql/types"
+	"freshet/sql/vec"
+)
+
+// versioning dates each change of a table whose versions a temporal join reads.
+// The epoch's net change would hide all but the last of a key.
+type versioning struct {
+	list       *machine.VersionList
+	partitions int // before the epoch
+
+	// As the earlier changes have left them.
+	watermark, newest types.EventTime
+}
+
+// startVersioning makes t list its versions, if any view reads them.
+func (t *draftTable) startVersioning(base *machine.Version, progress *intake.Progress) {
+	if !base.Versioned(t.relation) {
+		return
+	}
+	t.versions = &versioning{list: machine.NewVersionList(t.relation), partitions: len(progress.Partitions), watermark: progress.Watermark, newest: types.NoWatermark}
+	for _, partition := range progress.Partitions {
+		t.versions.newest = max(t.versions.newest, partition.Newest)
+	}
+}
+
+func (v *versioning) chunks() []vec.Chunk {
+	if v == nil {
+		return nil
+	}
+	return v.list.Chunks()
+}
+
+// listCommitted lists the versions that a transaction makes, before it moves the
+// watermark. A row that is replaced leaves no tombstone.
+func (t *draftTable) listCommitted(a *admission) {
+	v := t.versions
+	if v == nil {
+		return
+	}
+	v.watermark, v.newest = t.slice.Progress.Watermark, max(v.newest, a.newest)
+	rows := stored.NewRowBatcher(t.relation, func(b *vec.Batch) error {
+		for i := range b.Len() {
+			t.listVersion(b, i)
+		}
+		return nil
+	})
+	for _, e := range a.changes.entries { // the batcher returns only the errors of its emitter
+		if e.after == nil && e.before != nil {
+			_ = rows.AddRow(e.before, -1)
+		} else if !bytes.Equal(e.before, e.after) {
+			_ = rows.AddRow(e.after, 1)
+		}
+	}
+	_ = rows.Flush()
+}
+
+// listIngested lists the version that a connector's row makes. Among several
+// partitions only the watermark before the epoch is known.
+func (t *draftTable) listIngested(b *vec.Batch, i int) {
+	v := t.versions
+	if v == nil {
+		return
+	}
+	t.listVersion(b, i)
+	if times := b.Cols[t.relation.Watermark.Column]; !times.IsNull(i) {
+		v.newest = max(v.newest, types.EventTime(times.Ints[i]))
+	}
+	if v.partitions <= 1 && len(t.slice.Progress.Partitions) <= 1 {
+		v.watermark = max(v.watermark, min(v.newest.Shift(-t.relation.Watermark.Delay.Microseconds()), t.slice.Progress.Watermark))
+	}
+}
+
+// listVersion lists a row, or with a negative weight its delete. A row that is
+// late or has no time takes effect at the watermark, and is counted.
+func (t *draftTable) listVersion(b *vec.Batch, i int) {
+	v, times := t.versions, b.Cols[t.relation.Watermark.Column]
+	effective, reason := types.NoWatermark, intake.NoTime
+	if !times.IsNull(i) {
+		effective, reason = types.EventTime(times.Ints[i]), intake.Late
+	}
+	if b.Weights[i] < 0 {
+		effective = max(effective, v.newest)
+	} else if effective < v.watermark || times.IsNull(i) {
+		t.tally(reason)
+	}
+	v.list.Add(b, i, max(effective, v.watermark))
+}
