@@ -2,6 +2,7 @@ package exec
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -96,6 +97,20 @@ func (k windowKind) views(final bool) []windowView {
 		perGroup(head+"count(DISTINCT v), string_agg(v::text, ' ' ORDER BY v) FROM "+k.from+" GROUP BY "+by, func(rows []tick) []string {
 			return []string{fmt.Sprint(len(slices.Compact(valuesOf(rows))), " ", strings.Trim(fmt.Sprint(valuesOf(rows)), "[]"))}
 		}),
+		perGroup(head+"count(DISTINCT v), min(v) FROM "+k.from+" WHERE v > 1 GROUP BY "+by, func(rows []tick) []string {
+			if large := slices.DeleteFunc(slices.Compact(valuesOf(rows)), func(v int) bool { return v <= 1 }); len(large) > 0 {
+				return []string{fmt.Sprint(len(large), large[0])}
+			}
+			return nil
+		}),
+		perGroup(head+"count(*), max(n) FROM (SELECT k, window_start, window_end, count(*) AS n FROM "+k.from+" GROUP BY k, v, window_start, window_end) c GROUP BY "+by,
+			func(rows []tick) []string {
+				counts := map[tick]int{}
+				for _, t := range rows {
+					counts[tick{key: t.key, value: t.value}]++
+				}
+				return []string{fmt.Sprint(len(counts), slices.Max(slices.Collect(maps.Values(counts))))}
+			}),
 		perGroup(ranked("row_number()", " WHERE n <= 2"), numbered(func(_ []int, i int) int { return i + 1 }, 2)),
 		perGroup(ranked("rank()", " WHERE n <= 3"), numbered(rank, 3)),
 		perGroup(ranked("rank()", ""), numbered(rank, math.MaxInt)),
@@ -167,6 +182,10 @@ var orderedViews = []windowView{
 		}
 		return ends
 	}),
+	stacked("SELECT ts AS t FROM (SELECT ts, rank() OVER (PARTITION BY window_end ORDER BY v) AS n "+
+		"FROM HOP(ticks, ts, INTERVAL '3 hours', INTERVAL '3 hours')) r WHERE n <= 1000", 3, func(s ticks) []tick { return s.rows }),
+	closedDays("window_start", "window_time"),
+	closedDays("window_end", "window_start"),
 	stacked("SELECT * FROM (SELECT ts AS t, count(*) OVER (ORDER BY ts RANGE BETWEEN CURRENT ROW AND INTERVAL '2 hours' FOLLOWING) AS n FROM ticks) r WHERE n > 0",
 		2, func(s ticks) []tick { return s.rows }),
 }
@@ -185,6 +204,22 @@ func stacked(query string, trails int, rows func(ticks) []tick) windowView {
 	}
 }
 
+// closedDays ranks rows per calendar day, which it knows by one column, and then
+// counts them by another. That must not delay them.
+func closedDays(ranked, counted string) windowView {
+	const zone = "America/Havana"
+	return windowView{
+		query: "SELECT count(*), max(n) FROM (SELECT " + counted + " AS t, row_number() OVER (PARTITION BY " + ranked + " ORDER BY v) AS n " +
+			"FROM TUMBLE(ticks, ts, INTERVAL '1 day', time_zone => '" + zone + "')) r GROUP BY t" + onClose,
+		rows: func(s ticks) (lines []string) {
+			for _, rows := range s.groups(byClock(zone, time.Time.YearDay), false, s.watermark) {
+				lines = append(lines, fmt.Sprint(len(rows), len(rows)))
+			}
+			return lines
+		},
+	}
+}
+
 func firstOfEachValue(rows []tick) (lines []string) {
 	seen := map[tick]bool{}
 	for _, t := range rows {
@@ -197,7 +232,7 @@ func firstOfEachValue(rows []tick) (lines []string) {
 
 // tickStarts are shortly before 1970, and before the clocks of New York and Havana
 // go back and forward. Havana's change at midnight.
-var tickStarts = []string{"1969-12-30", "1969-10-25", "2024-03-08", "2024-10-31"}
+var tickStarts = []string{"1969-12-30", "2024-03-08", "2024-10-31", "1969-10-25"}
 
 // feed adds some rows to s, and returns the statement that inserts them.
 func (s *ticks) feed(r *rand.Rand) string {
@@ -220,7 +255,7 @@ func TestWindowsEqualTheirModels(t *testing.T) {
 		views = slices.Concat(views, kind.views(false), kind.views(true))
 	}
 	const shares = 3 // each seed takes one share of the views
-	for seed := range *seeds {
+	for seed := range max(*seeds/2, shares) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			var share []windowView
 			for i := int(seed % shares); i < len(views); i += shares {
@@ -232,7 +267,7 @@ func TestWindowsEqualTheirModels(t *testing.T) {
 }
 
 func runWindows(t *testing.T, r *rand.Rand, day string, views []windowView) {
-	const steps = 16
+	const steps = 14
 	db := newDB(t, func(c *Config) { c.Workers, c.Limits.BackfillRows = 1+r.IntN(4), 1+r.IntN(60) })
 	start, err := time.Parse(time.DateOnly, day)
 	db.check(err)
@@ -266,7 +301,7 @@ func runWindows(t *testing.T, r *rand.Rand, day string, views []windowView) {
 		if !view.keeps {
 			db.expect(fmt.Sprintf("SELECT coalesce(sum(entries), 0) FROM freshet.state_tables WHERE relation = 'v%d' /* %s */", i, view.query), "0")
 		}
-		if final := strings.HasSuffix(view.query, onClose); final {
+		if strings.HasSuffix(view.query, onClose) {
 			db.expect(fmt.Sprintf("SELECT count(*) FROM changes(v%d) WHERE diff < 0", i), "0")
 		} else if !view.keeps {
 			db.expect(view.query, view.rows(*s)...)

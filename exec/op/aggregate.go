@@ -38,8 +38,14 @@ func newAggregate(c Config) (Operator, error) {
 	if a.changes.states, err = agg.NewPartial(&c.Node.Aggregate.Combine, groupTypes(c.Node)); err != nil {
 		return nil, err
 	}
-	a.reviser, err = newReviser(c)
-	return a, err
+	if a.reviser, err = newReviser(c); err != nil {
+		return nil, err
+	}
+	key := make([]int, len(c.Node.Aggregate.Group))
+	for i := range key {
+		key[i] = i
+	}
+	return withClosing(c, a, key, c.Node.Aggregate.Closing)
 }
 
 // withFractions returns a copy of n in which every fraction, such as a parameter,

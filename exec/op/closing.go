@@ -102,6 +102,15 @@ func (t *topN) release(key []byte, out Emitter) error {
 	return cmp.Or(err, deleteRows(t.rows, key, t.list.Rows), deleteKey(t.cuts, key))
 }
 
+func (a *aggregate) release(key []byte, _ Emitter) error {
+	if err := deleteKey(a.table, key); err != nil || !keepsValues(a.Node.Aggregate) {
+		return err
+	}
+	return a.reviser.applier.Forget(key, a.reviser.scope)
+}
+
+func (*aggregate) flush() error { return nil }
+
 func (o *over) release(key []byte, out Emitter) error {
 	o.out, o.key = out, append(o.key[:0], key...)
 	err := loadRows(&o.loaded, o.table, key)

@@ -30,6 +30,8 @@ func aggregate(a *plan.Aggregate, in []string) string {
 		title += " per " + window(a.Window, in) + ", emitted on window close"
 	case a.Window != nil:
 		title += " per " + window(a.Window, in) + ", provisional"
+	case a.Closing != nil:
+		title += closing(&plan.Closing{Column: a.Group[a.Closing.Column]}, false, in)
 	}
 	return title
 }

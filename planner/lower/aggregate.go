@@ -58,6 +58,9 @@ func (l *lowering) twoPhases(in stream, group []logical.Column, calls []logical.
 
 	second := &plan.Aggregate{Combine: all, OnClose: w != nil && l.OnClose}
 	split := splitCalls(&all)
+	if settled := l.soonest(in.operator, all.Group); w == nil && settled >= 0 {
+		second.Closing, split = &plan.Closing{Column: settled}, [][]int{firstColumns(len(calls))}
+	}
 	var inputs []*operator
 	for input, positions := range split {
 		part := all
@@ -130,6 +133,10 @@ func (o *operator) deriveAggregate(in *operator) {
 	o.AppendOnly = a.OnClose || fixed && (a.Window == nil || !a.Window.Session)
 	for _, name := range a.Tables() {
 		o.State = append(o.State, plan.State{Name: name, Retention: aggregateRetention(a, name), Signature: o.signature})
+	}
+	if a.Closing != nil {
+		o.freeByWatermark()
+		o.keepAlarms()
 	}
 }
 

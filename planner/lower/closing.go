@@ -31,6 +31,9 @@ func (l *lowering) lead(n *plan.Node, column int) int64 {
 		return 0
 	}
 	term := mark.Terms[0]
+	if term.StartOf != nil {
+		term.ShiftMicros -= term.StartOf.SizeMicros
+	}
 	return term.ShiftMicros + l.lead(l.plan.Nodes[n.Inputs[term.Input]], term.Column)
 }
 
@@ -95,6 +98,7 @@ func (l *lowering) deriveClosing(o, in *operator, c *plan.Closing) {
 	}
 	o.AppendOnly = c.Final
 	l.followWithTwins(o, in, c.Column, 0)
+	l.followWindow(o, in, c.Column)
 	o.freeByWatermark()
 	o.keepAlarms()
 }
@@ -175,6 +179,49 @@ func (l *lowering) followWithTwins(o, in *operator, column int, shiftMicros int6
 		if other, to := l.origin(in.Node, twin); other == origin {
 			o.follow(twin, in, column, shiftMicros+to-from)
 		}
+	}
+}
+
+// followWindow passes on the watermark of a window's bound to those of its columns
+// that are no twins of it. The end is after the start, and neither the start nor
+// the time of a row is more than the size before the end.
+func (l *lowering) followWindow(o, in *operator, column int) {
+	bound, from := l.origin(in.Node, column)
+	w, start := windowOf(bound.node)
+	if w == nil || w.Session || bound.column != start && bound.column != start+1 {
+		return
+	}
+	var time place
+	var timeShift int64
+	if bound.node.Windows != nil {
+		time, timeShift = l.origin(bound.node, w.TimeColumn)
+	}
+	for other := range in.Columns {
+		origin, to := l.origin(in.Node, other)
+		switch shift := to - from; {
+		case origin == bound:
+		case origin == place{bound.node, start + 1}:
+			o.follow(other, in, column, shift+1)
+		case origin == time && bound.column == start:
+			o.follow(other, in, column, shift-timeShift)
+		case origin == time:
+			o.follow(other, in, column, shift-timeShift-w.SizeMicros)
+		case origin == place{bound.node, start} && to == 0:
+			o.followStart(other, in, column, shift-1, w)
+		case origin == place{bound.node, start}:
+			o.follow(other, in, column, shift-w.SizeMicros)
+		}
+	}
+	slices.SortFunc(o.Marks, func(a, b plan.Mark) int { return a.Column - b.Column })
+}
+
+// followStart is follow, to the start of the first window that is open at the
+// shifted watermark.
+func (o *operator) followStart(column int, in *operator, from int, shiftMicros int64, w *plan.Window) {
+	if w.Calendar == nil {
+		o.follow(column, in, from, shiftMicros+1-w.SizeMicros)
+	} else if in.marked(from) {
+		o.Marks = append(o.Marks, plan.Mark{Column: column, Terms: []plan.MarkTerm{{Column: from, ShiftMicros: shiftMicros, StartOf: w}}})
 	}
 }
 

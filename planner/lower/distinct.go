@@ -86,7 +86,7 @@ func updates(n logical.Node) bool {
 	switch n := n.(type) {
 	case *logical.Scan:
 		return !n.Relation.AppendOnly && !n.Changes
-	case *logical.Values, *logical.Filter, *logical.Project, *logical.Union, *logical.Windows, *logical.Series:
+	case *logical.Values, *logical.Filter, *logical.Project, *logical.Union, *logical.Windows, *logical.Sessions, *logical.Series:
 		return slices.ContainsFunc(n.Inputs(), func(input *logical.Node) bool { return updates(*input) })
 	}
 	return true

@@ -104,6 +104,10 @@ type Aggregate struct {
 	// provisional, and revised in every epoch that changes them.
 	OnClose bool `json:",omitzero"`
 
+	// Closing frees the groups of an updating input, by a group column. It excludes
+	// a Window and Split, and is never Final.
+	Closing *Closing `json:",omitzero"`
+
 	// Split is set if there are several inputs, each a Combine of only some of the
 	// Calls, and lists those for each. The first input has the rows of the groups.
 	// The others bring the values of DISTINCT calls from a Distinct, so in Calls

@@ -96,9 +96,13 @@ func (p *Periods) begin(n int64) int64 {
 
 // Of returns the watermark that a term makes of its column's.
 func (t MarkTerm) Of(watermark types.EventTime) types.EventTime {
-	if w := t.StartOf; w != nil && w.Fits(int64(watermark)) {
-		start, _ := w.Periods().Around(int64(watermark))
-		return types.EventTime(start)
+	watermark, w := watermark.Shift(t.ShiftMicros), t.StartOf
+	switch {
+	case w == nil:
+		return watermark
+	case !w.Fits(int64(watermark)):
+		return watermark.Shift(-w.SizeMicros)
 	}
-	return watermark.Shift(t.ShiftMicros)
+	start, _ := w.Periods().Around(int64(watermark))
+	return types.EventTime(start)
 }
