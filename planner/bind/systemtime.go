@@ -9,7 +9,6 @@ import (
 	"freshet/sql/ast"
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
-	"freshet/sql/fn"
 	"freshet/sql/types"
 )
 
@@ -172,16 +171,22 @@ func (b *Binder) temporalJoin(j *logical.SystemTimeJoin, pos sql.Pos) (logical.N
 	for _, step := range v.steps {
 		step.Pass(added...)
 	}
-	takeKeys(j, func(*expr.Expr) bool { return true })
+	takeKeys(j, func(c logical.Comparison) bool { return len(expr.Columns(c.Left)) > 0 })
 	return logical.Passing(j, slices.Concat(j.Left.Columns(), columns)), nil
 }
 
-// takeKeys moves to the Keys of j the equalities whose right values are accepted.
-func takeKeys(j *logical.SystemTimeJoin, accept func(right *expr.Expr) bool) {
+// takeKeys moves to the Keys of j those equalities that are accepted, of a value
+// without the right side and one of that side alone.
+func takeKeys(j *logical.SystemTimeJoin, accept func(logical.Comparison) bool) {
 	var rest []*expr.Expr
 	sides := j.Sides()
 	for _, term := range expr.Conjuncts(j.Condition) {
-		if c, ok := sides.Comparison(term); ok && c.Equates() && expr.Volatility(term) != fn.Volatile && accept(c.Right) {
+		c, ok := logical.AsComparison(term)
+		if ok && sides.Right.Touches(c.Left) {
+			c = c.Flipped()
+		}
+		ok = ok && c.Equates() && sides.Left.Covers(c.Left) && sides.Right.Touches(c.Right) && sides.Right.Covers(c.Right)
+		if ok && accept(c) {
 			j.Keys = append(j.Keys, term)
 		} else {
 			rest = append(rest, term)
@@ -199,8 +204,8 @@ func (v *versioned) joinKeyed(j *logical.SystemTimeJoin, columns []logical.Colum
 		missing.Add(v.scan.Output[ordinal])
 	}
 	j.Condition = v.values.Inline(j.Condition)
-	takeKeys(j, func(right *expr.Expr) bool {
-		right = logical.Unwidened(right)
+	takeKeys(j, func(c logical.Comparison) bool {
+		right := logical.Unwidened(c.Right)
 		key := right.Op == expr.OpColumn && missing[logical.ID(right.Index)]
 		if key {
 			delete(missing, logical.ID(right.Index))

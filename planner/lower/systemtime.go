@@ -27,7 +27,7 @@ func (l *lowering) systemTimeJoin(n *logical.SystemTimeJoin) stream {
 	m, sides := matching{residual: expr.Conjuncts(n.Condition), carried: [2][]*expr.Expr{{n.Time}, n.Version}}, n.Sides()
 	for _, term := range n.Keys {
 		key, _ := logical.AsComparison(term)
-		if sides.Right.Touches(key.Left) || sides.Left.Touches(key.Right) {
+		if sides.Right.Touches(key.Left) {
 			key = key.Flipped()
 		}
 		m.keys = append(m.keys, key)
