@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"freshet/exec/edit"
@@ -209,7 +210,7 @@ func warnOfRejections(rejections []edit.Rejection, notice func(sql.Notice)) (row
 		}
 		notice(sql.Notice{
 			Warning: true, Code: sql.Warning,
-			Message: fmt.Sprintf("%s rejected from %q (%s)", what, r.Table.DisplayName(), r.First.Reason),
+			Message: fmt.Sprintf("%s rejected from %q (%s)", what, r.Table.DisplayName(), strings.Join(r.Reasons, ", ")),
 			Detail:  "The first: " + r.First.Detail + ".",
 			Hint:    "They are listed in freshet.rejected_rows.",
 		})

@@ -18,9 +18,10 @@ const maxListedBytes = 8 << 20
 
 // Rejection says that rows of a transaction were left out of a table.
 type Rejection struct {
-	Table *catalog.Relation
-	Rows  int64
-	First intake.Reject
+	Table   *catalog.Relation
+	Rows    int64
+	Reasons []string // each once
+	First   intake.Reject
 }
 
 // admission is a transaction's changes to one table, judged by event time.
@@ -94,10 +95,13 @@ func (t *draftTable) book(a *admission) Rejection {
 	if len(a.rejects) == 0 {
 		return Rejection{}
 	}
+	rejection := Rejection{Table: t.relation, Rows: int64(len(a.rejects)), First: a.rejects[0]}
 	for _, reject := range a.rejects {
-		t.reject(reject)
+		if t.reject(reject); !slices.Contains(rejection.Reasons, string(reject.Reason)) {
+			rejection.Reasons = append(rejection.Reasons, string(reject.Reason))
+		}
 	}
-	return Rejection{t.relation, int64(len(a.rejects)), a.rejects[0]}
+	return rejection
 }
 
 func (t *draftTable) tally(reason intake.Reason) {
