@@ -162,7 +162,7 @@ func (j *intervalJoin) apply(side int, b *vec.Batch, sign int64, horizon types.E
 		s.groups.group(&s.joinInput, b, times, 0)
 	}
 	j.begin(side, b)
-	j.search.Unsettled = !j.output.emitsPairs
+	j.search.Unsettled, j.search.Settles = !j.output.emitsPairs, j.sides[1-side].watched()
 	err := s.groups.each(func(key []byte, rows []uint32) error {
 		spans := j.search.Spans[:0]
 		for _, row := range rows {
@@ -318,7 +318,7 @@ func (j *intervalJoin) expire(side int) error {
 func (j *intervalJoin) emitUnmatched(side int, through int64) error {
 	s := j.sides[side]
 	j.probing, j.output.sources[side] = 1-side, s.decoded
-	search := timed.Search{Unsettled: true, Visit: func(r *timed.Row, place *timed.Place, _ []timed.Span) error {
+	search := timed.Search{Unsettled: true, Settles: true, Visit: func(r *timed.Row, place *timed.Place, _ []timed.Span) error {
 		place.Settle()
 		if err := j.output.single(side, j.decode(j.key, r.Payload), false, r.Weight, len(r.Payload)); err != nil {
 			return err

@@ -19,7 +19,7 @@ func check(t *testing.T, err error) {
 // visited counts the rows that a search finds, and settles them if asked to.
 func visited(t *testing.T, c *Chains, from, to int64, settle bool) (rows int) {
 	t.Helper()
-	check(t, c.Scan([]byte("key"), &Search{Spans: []Span{{From: from, To: to}}, Unsettled: true, Visit: func(_ *Row, place *Place, _ []Span) error {
+	check(t, c.Scan([]byte("key"), &Search{Spans: []Span{{From: from, To: to}}, Unsettled: true, Settles: settle, Visit: func(_ *Row, place *Place, _ []Span) error {
 		if rows++; settle {
 			place.Settle()
 		}

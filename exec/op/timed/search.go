@@ -14,8 +14,10 @@ type Search struct {
 	Spans []Span
 	// Unsettled leaves out the rows that are settled.
 	Unsettled bool
-	// Visit gets each row that lies in some spans, and those spans. It may call
-	// Settle and no other method of the table.
+	// Settles asks for the places of rows, which cost one more lookup.
+	Settles bool
+	// Visit gets each row that lies in some spans, and those spans. It may settle
+	// places and must not otherwise use the table.
 	Visit func(r *Row, place *Place, spans []Span) error
 }
 
@@ -90,6 +92,10 @@ func (c *Chains) scanChain(table *state.Keyed, key []byte, s *Search) error {
 		return err
 	}
 	blocks, rowsAt := head(h).blocks(), head(h).rowsAt()
+	if blocks == 0 && !s.Settles {
+		_, err = c.scanRows(h, Place{offset: rowsAt}, s)
+		return err
+	}
 	first, err := table.Find(c.key)
 	if err == nil {
 		_, err = c.scanBlock(Place{table, first, rowsAt}, s)
@@ -115,6 +121,10 @@ func (c *Chains) scanChain(table *state.Keyed, key []byte, s *Search) error {
 // of them settled.
 func (c *Chains) scanBlock(start Place, s *Search) (settled bool, err error) {
 	value, _ := start.table.Value(start.entry)
+	return c.scanRows(value, start, s)
+}
+
+func (c *Chains) scanRows(value []byte, start Place, s *Search) (settled bool, err error) {
 	r, block := &c.row, value[start.offset:]
 	c.place, settled = start, true
 	for len(block) > 0 && len(s.Spans) > 0 && err == nil {
