@@ -201,10 +201,14 @@ func (l *loop) readiness() (most intake.Readiness) {
 // takeSlices adds what the readers have queued to a draft.
 func (l *loop) takeSlices(d *draft) error {
 	readers, _ := l.connectors.running()
-	for _, r := range readers {
-		if readiness, _ := r.Ready(); readiness != intake.Empty && r.held == nil && !l.paused(l.latest, r) {
-			r.held = r.Take()
+	l.connectors.pool.Still(func() {
+		for _, r := range readers {
+			if readiness, _ := r.Ready(); readiness != intake.Empty && r.held == nil && !l.paused(l.latest, r) {
+				r.held = r.Take()
+			}
 		}
+	})
+	for _, r := range readers {
 		switch {
 		case r.held == nil:
 		case r.source.ID == r.owner:

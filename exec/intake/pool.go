@@ -1,6 +1,9 @@
 package intake
 
-import "sync/atomic"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // A reader's queue is sized between these. The pieces that are being read when
 // it fills up still enter it.
@@ -22,6 +25,8 @@ type Pool struct {
 
 	queueBytes atomic.Int64
 	readers    atomic.Int64 // those that poll
+
+	queuing sync.RWMutex // shared by the readers that add to their queues
 }
 
 // NewPool returns a pool in which that many goroutines decode at once, and whose
@@ -30,6 +35,14 @@ func NewPool(decoders int, epochBytes int64) *Pool {
 	p := &Pool{slots: make(chan struct{}, decoders), epochBytes: epochBytes}
 	p.queueBytes.Store(minQueueBytes)
 	return p
+}
+
+// Still calls take while no queue grows, so that the slices of a Team are as
+// close in event time as its readers were.
+func (p *Pool) Still(take func()) {
+	p.queuing.Lock()
+	defer p.queuing.Unlock()
+	take()
 }
 
 // Observe sizes the queues by an epoch whose largest slice had sliceBytes of

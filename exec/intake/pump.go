@@ -324,6 +324,8 @@ func (p *pump) publish(slice *Slice) {
 // announce queues a slice, which may be nil, and says where the reader stands.
 func (p *pump) announce(slice *Slice) {
 	o := p.outlook()
+	p.Pool.queuing.RLock()
+	defer p.Pool.queuing.RUnlock()
 	p.reader.publish(slice, o)
 	p.Team.report(p.reader, p.tracker.watermark, o.busy)
 }

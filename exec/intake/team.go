@@ -6,8 +6,8 @@ import (
 	"freshet/sql/types"
 )
 
-// teamLead is how many of its own steps the reader furthest behind lets the
-// others run ahead, so that they still read side by side.
+// teamLead is how far one reader may run ahead of another, in the shorter of their
+// steps, so that they still read side by side.
 const teamLead = 4
 
 // Team keeps the readers of one view abreast in event time while they work off
@@ -48,8 +48,9 @@ func (t *Team) report(r *Reader, watermark types.EventTime, behind bool) {
 func (t *Team) allows(r *Reader) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	own := t.members[r]
 	for _, other := range t.members {
-		if other.behind && t.members[r].watermark > other.watermark.Shift(teamLead*other.step) {
+		if other.behind && own.watermark > other.watermark.Shift(teamLead*min(own.step, other.step)) {
 			return false
 		}
 	}

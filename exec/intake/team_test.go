@@ -9,6 +9,7 @@ import (
 func TestTeamHoldsBackOnlyWhoIsFarAheadOfABacklog(t *testing.T) {
 	var team Team
 	slow, fast := &Reader{nudge: make(chan struct{}, 1)}, &Reader{nudge: make(chan struct{}, 1)}
+	team.report(fast, 800, true)
 	team.report(fast, 1000, true)
 	for _, step := range []struct {
 		watermark    types.EventTime

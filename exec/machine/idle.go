@@ -72,8 +72,9 @@ func (m *Machine) settleMarks(e *epoch, n *node, inputs []flow.Input) (err error
 	for i, scan := range scans {
 		in, feed := &inputs[i], &n.Feeds[i]
 		in.Before = feed.Marks
-		if feed.Lifted && m.nodes[scan.Scan.Relation].AppendOnly {
-			if in.Chunks, err = m.dropLate(e, n, scan, in); err != nil {
+		liftable := m.nodes[scan.Scan.Relation].AppendOnly || scan.Scan.Versions != nil
+		if feed.Lifted && liftable {
+			if in.Chunks, err = m.judgeAgain(e, n, scan, in); err != nil {
 				return err
 			}
 			in.Columns = nil
@@ -82,7 +83,7 @@ func (m *Machine) settleMarks(e *epoch, n *node, inputs []flow.Input) (err error
 		for _, mark := range scan.Marks {
 			own := in.After[mark.Column]
 			after := max(own, in.Before[mark.Column])
-			if feed.Idle && m.nodes[scan.Scan.Relation].AppendOnly {
+			if feed.Idle && liftable {
 				after = max(after, lead)
 			}
 			in.After[mark.Column], feed.Lifted = after, feed.Lifted || after > own
@@ -92,8 +93,9 @@ func (m *Machine) settleMarks(e *epoch, n *node, inputs []flow.Input) (err error
 	return nil
 }
 
-// dropLate returns the scan's columns of the rows that are on time.
-func (m *Machine) dropLate(e *epoch, n *node, scan *plan.Node, in *flow.Input) ([]vec.Chunk, error) {
+// judgeAgain returns the scan's columns of the rows that are on time. A late
+// version of a keyed table stays, and takes effect at the watermark.
+func (m *Machine) judgeAgain(e *epoch, n *node, scan *plan.Node, in *flow.Input) ([]vec.Chunk, error) {
 	rows, onTime := vec.NewBatch(scan.Types()), stored.NewPacker(scan.Types())
 	for _, chunk := range in.Chunks {
 		if err := chunk.Decode(rows, in.Columns); err != nil {
@@ -104,18 +106,22 @@ func (m *Machine) dropLate(e *epoch, n *node, scan *plan.Node, in *flow.Input) (
 				times := rows.Cols[mark.Column]
 				return !times.IsNull(i) && types.EventTime(times.Ints[i]) < in.Before[mark.Column]
 			})
-			if late < 0 {
-				onTime.AddFrom(rows, i)
-			} else {
-				m.rejectLate(e, n, scan, rows, i)
+			if late >= 0 {
+				n.Counts.Add(Counts{LateRows: rows.Weights[i], LastCauseMicros: e.ClockMicros})
+				if m.nodes[scan.Scan.Relation].AppendOnly {
+					m.listLate(n, scan, rows, i)
+					continue
+				}
+				column := scan.Marks[late].Column
+				rows.Cols[column].Ints[i] = int64(in.Before[column])
 			}
+			onTime.AddFrom(rows, i)
 		}
 	}
 	return onTime.Take(), nil
 }
 
-func (m *Machine) rejectLate(e *epoch, n *node, scan *plan.Node, rows *vec.Batch, i int) {
-	n.Counts.Add(Counts{LateRows: rows.Weights[i], LastCauseMicros: e.ClockMicros})
+func (m *Machine) listLate(n *node, scan *plan.Node, rows *vec.Batch, i int) {
 	if n.Reads(RejectedRows.ID) {
 		return
 	}
