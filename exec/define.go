@@ -43,6 +43,9 @@ func (e *Engine) Define(ctx context.Context, s plan.Statement, c Call) error {
 }
 
 func (e *Engine) create(ctx context.Context, s *plan.Create, c Call) error {
+	if err := e.checkConnector(ctx, s.Relation); err != nil {
+		return skipExisting(s, err, c)
+	}
 	id, err := e.add(s, nil)
 	if err != nil {
 		return skipExisting(s, err, c)
@@ -62,9 +65,8 @@ func skipExisting(s *plan.Create, err error, c Call) error {
 	return nil
 }
 
-// add puts a relation into an epoch, with its indexes and its first rows. The
-// checks that wait for the outside come first, under a lock that keeps two sinks
-// from claiming one target.
+// add puts a relation into an epoch, with its indexes and its first rows. A lock
+// keeps two sinks from claiming one target.
 func (e *Engine) add(s *plan.Create, rows []vec.Chunk) (catalog.ID, error) {
 	e.naming.Lock()
 	defer e.naming.Unlock()
@@ -78,7 +80,7 @@ func (e *Engine) add(s *plan.Create, rows []vec.Chunk) (catalog.ID, error) {
 			return 0, err
 		}
 	}
-	if err := e.checkConnector(version, first); err != nil {
+	if err := e.claimTarget(version, first); err != nil {
 		return 0, err
 	}
 	err := e.submit(&request{alone: true, run: func(d *draft) error {
@@ -124,17 +126,23 @@ func checkName(v *machine.Version, d *catalog.Relation) error {
 	return nil
 }
 
-func (e *Engine) checkConnector(v *machine.Version, d *machine.Definition) error {
-	switch {
-	case d.Connector == nil:
-		return nil
-	case d.Kind != catalog.Sink:
-		return registry.CheckSource(e.env, d.Relation)
-	}
-	d.Token = rand.Text()
-	if _, err := registry.NewSink(e.env, d.Relation, d.Token); err != nil {
+// checkConnector may wait for another server, so it holds no lock.
+func (e *Engine) checkConnector(ctx context.Context, r *catalog.Relation) error {
+	if err := checkName(e.versions.peek(), r); err != nil || r.Connector == nil {
 		return err
 	}
+	err := registry.Check(ctx, e.env, r)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (e *Engine) claimTarget(v *machine.Version, d *machine.Definition) error {
+	if d.Kind != catalog.Sink {
+		return nil
+	}
+	d.Token = rand.Text()
 	var others []*catalog.Relation
 	for _, r := range v.Relations {
 		feeds := func(id catalog.ID) bool { return v.Relation(id) != nil && v.Relation(id).Reads(r.ID) }

@@ -25,7 +25,7 @@ func (p *planner) createTable(s *ast.CreateTable) (plan.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.defineColumns(r, s.Columns); err != nil {
+	if err := p.defineColumnsAndIncludes(r, s); err != nil {
 		return nil, err
 	}
 	if err := p.defineConstraints(r, s.Constraints); err != nil {
@@ -232,12 +232,15 @@ func defineStream(r *catalog.Relation, s *ast.CreateTable) error {
 	if err := applyOptions(r, s.Options, s.Format); err != nil {
 		return err
 	}
+	if len(s.Includes) > 0 && (r.Connector == nil || r.Connector.Name != "kafka") {
+		return bind.Unsupported(s.Includes[0].Kind.Pos, "INCLUDE without connector 'kafka'", "Only Kafka's records have metadata. Leave the clause out.")
+	}
 	for i, def := range s.Columns {
 		if r.Connector != nil && r.Columns[i].Default != nil {
 			return bind.Unsupported(def.Name.Pos, "DEFAULT on a column that a connector fills", "A missing field is NULL. Replace it with coalesce in a generated column.")
 		}
 	}
-	r.AppendOnly = s.AppendOnly || r.Connector != nil && !r.Keyed
+	r.AppendOnly = s.AppendOnly || r.Connector != nil && !r.Keyed && !r.Connector.Retracts()
 
 	// An update or a delete can touch an old row, so it would break the promise.
 	if r.Watermark != nil && r.AppendOnly {

@@ -3,6 +3,7 @@
 package connector
 
 import (
+	"context"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -22,8 +23,9 @@ type Env struct {
 // goroutine. After an error it is closed and opened again.
 type Sink interface {
 	// Open prepares the target, discards whatever was written to it and not
-	// committed, and returns the last epoch that it holds, or 0.
-	Open() (delivered uint64, err error)
+	// committed, and returns the last epoch that it holds, or 0. Once ctx has
+	// ended, neither this call nor a later one waits for the target.
+	Open(ctx context.Context) (delivered uint64, err error)
 
 	// Write adds the next batch of an epoch's changes. Epochs ascend, and within
 	// one all retractions come first.
@@ -42,6 +44,15 @@ type Sink interface {
 
 	// Close releases the target without committing.
 	Close()
+}
+
+// RemoteSink is a Sink whose target is another server.
+type RemoteSink interface {
+	Sink
+
+	// Check reports what would keep a sink that is being created from writing.
+	// The sink is not open, and stays so.
+	Check(ctx context.Context) error
 }
 
 // Discarder is a Sink that keeps nothing. Its caller need not read or decode

@@ -10,7 +10,7 @@ import (
 // Source is a partitioned log outside the server, with its options checked.
 type Source interface {
 	// Check reports what would keep a source that is being created from being read.
-	Check() error
+	Check(ctx context.Context) error
 
 	// Bounded reports whether the source ends once the partitions of the first
 	// Poll have ended.
@@ -75,8 +75,9 @@ const (
 	Gone                  // it has ended and can be forgotten
 )
 
-// Records is what a Scan has just decoded. The caller of Read supplies it with
-// Rows of the right types, and reuses it for any partition.
+// Records is what a Scan has just decoded. A row of weight -1 is a removal, which
+// only an updating table takes; with a primary key, only its key counts. The
+// caller of Read supplies Rows of the right types, and reuses it for any partition.
 type Records struct {
 	format.Decoded
 

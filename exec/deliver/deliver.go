@@ -71,6 +71,9 @@ const (
 	longestRetry = 10 * time.Second
 )
 
+// lastCommitGrace is how long Close waits for a target that does not answer.
+const lastCommitGrace = time.Second
+
 // Start starts delivering.
 func Start(c Config) *Delivery {
 	ctx, stop := context.WithCancel(context.Background())
@@ -156,9 +159,12 @@ func (d *Delivery) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastCommitGrace, giveUp) })()
 	defer sink.Close()
 	w := &writer{Delivery: d, ctx: ctx, sink: sink}
-	if w.written, err = sink.Open(); err != nil {
+	if w.written, err = sink.Open(patient); err != nil {
 		return err
 	}
 	if w.written > d.ceiling {

@@ -158,53 +158,6 @@ func (t *Table) merge(changes *Table) {
 	}
 }
 
-// Ingest adds what a table's connector has read. With a primary key a row
-// replaces the one before it, or in an append-only table is rejected.
-func (d *Draft) Ingest(id catalog.ID, slice *intake.Slice) error {
-	t, err := d.table(id)
-	if err != nil {
-		return err
-	}
-	t.slice, t.moved = cloneSlice(slice), true
-	if t.relation.AppendOnly && !t.relation.Keyed {
-		t.appended = slice.Chunks
-		return nil
-	}
-	fresh := stored.NewPacker(t.relation.Types())
-	err = stored.EachBatch(slice.Chunks, t.relation.Types(), func(b *vec.Batch) error {
-		if !t.relation.Keyed {
-			t.count(b, 1)
-			return nil
-		}
-		return t.upsert(b, fresh)
-	})
-	t.appended = fresh.Take()
-	return err
-}
-
-func (t *draftTable) upsert(b *vec.Batch, fresh *stored.Packer) error {
-	for i := range b.Len() {
-		key, row := t.encoder.Encode(b.Cols, i)
-		old, err := t.lookUp(t.committed[0], key)
-		if err != nil {
-			return err
-		}
-		if t.relation.AppendOnly && old != nil {
-			t.reject(rejectOf(b, i, intake.Malformed, t.duplicateKey(row).Detail))
-			continue
-		}
-		t.listIngested(b, i)
-		e, added := t.entry(key)
-		if added && old != nil {
-			e.before = t.keep(old)
-		}
-		if e.after = t.keep(row); t.relation.AppendOnly {
-			fresh.AddFrom(b, i)
-		}
-	}
-	return nil
-}
-
 // Inputs returns the epoch's changes as the journal takes them.
 func (d *Draft) Inputs() ([]machine.Input, error) {
 	var inputs []machine.Input

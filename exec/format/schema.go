@@ -40,7 +40,7 @@ func newSchema(r *catalog.Relation, options *option.Reader, zone *time.Location)
 	s := &schema{columns: r.Columns, exact: map[string]int{}, folded: map[string]int{}, zone: zone}
 	s.unit = timeUnits[options.Choice("timestamp_unit", "", "seconds", "milliseconds", "microseconds", "nanoseconds")]
 	for i := len(r.Columns) - 1; i >= 0; i-- {
-		if c := r.Columns[i]; c.Generated == nil {
+		if c := r.Columns[i]; c.Generated == nil && c.Metadata == nil {
 			s.exact[c.Name], s.folded[strings.ToLower(c.Name)] = i, i
 		}
 	}

@@ -22,6 +22,7 @@ type layout struct {
 
 	generated []*expr.Expr
 	notNull   []int
+	key       []int
 	checks    []*expr.Expr
 	eventTime int          // if the relation has a watermark
 	filter    []*expr.Expr // none or one
@@ -54,6 +55,9 @@ func newLayout(c Config) (*layout, error) {
 		if c.NotNull {
 			l.notNull = append(l.notNull, i)
 		}
+	}
+	for _, column := range r.Key {
+		l.key = append(l.key, place(column))
 	}
 	for _, check := range r.Checks {
 		l.checks = append(l.checks, expr.Remap(check.Condition, place))

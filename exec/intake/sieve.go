@@ -86,14 +86,22 @@ func (s *sieve) sift() {
 func (s *sieve) evaluate(program *expr.Program, in *vec.Batch, what string) []*vec.Vector {
 	results, failures := program.Run(in)
 	for _, failure := range failures {
-		s.drop(failure.Row, Failed, func() string { return what + ": " + failure.Err.Error() })
+		if !s.keyOnly(failure.Row) {
+			s.drop(failure.Row, Failed, func() string { return what + ": " + failure.Err.Error() })
+		}
 	}
 	return results
 }
 
+// keyOnly reports whether a row is a removal of which only the key counts.
+func (s *sieve) keyOnly(row int) bool { return s.relation.Keyed && s.working.Weights[row] < 0 }
+
 func (s *sieve) checkConstraints() {
 	for _, place := range s.notNull {
 		for row := range s.working.Cols[place].Nulls.All() {
+			if s.keyOnly(row) && !slices.Contains(s.key, place) {
+				continue
+			}
 			s.drop(row, Malformed, func() string {
 				return fmt.Sprintf("column %q: null value violates not-null constraint", s.columns[place].Name)
 			})
@@ -104,7 +112,7 @@ func (s *sieve) checkConstraints() {
 	}
 	for i, holds := range s.evaluate(s.check, &s.working, "check constraint") {
 		for row, value := range holds.Ints {
-			if value == 0 && !holds.IsNull(row) {
+			if value == 0 && !holds.IsNull(row) && !s.keyOnly(row) {
 				s.drop(row, Malformed, func() string {
 					return fmt.Sprintf("row violates check constraint %q", s.relation.Checks[i].Name)
 				})
@@ -117,12 +125,13 @@ func (s *sieve) checkTimes() {
 	rule, column := s.relation.Watermark, s.working.Cols[s.eventTime]
 	delay, latest := types.EventTime(rule.Delay.Microseconds()), horizon(rule, s.env.Now)
 	watermark, newest := s.times.watermark, s.times.newest
+	weights := s.working.Weights[:len(column.Ints)]
 	gaps := column.Nulls.Any() || s.dropped.Any()
 	for row, micros := range column.Ints {
 		t := types.EventTime(micros)
 		if t < watermark || t > latest || gaps && (column.IsNull(row) || s.dropped.Has(row)) {
 			s.dropUntimely(row, watermark, latest)
-		} else if t > newest {
+		} else if t > newest && weights[row] > 0 {
 			watermark, newest = max(watermark, t-delay), t
 		}
 	}

@@ -118,6 +118,9 @@ func (t *text) renameColumns(s *ast.CreateTable, r *catalog.Relation) {
 	for i, c := range s.Columns {
 		now[c.Name.Name], idents, exprs = r.Columns[i].Name, append(idents, c.Name), append(exprs, c.Generated)
 	}
+	for i, include := range s.Includes {
+		now[include.Name.Name], idents = r.Columns[len(s.Columns)+i].Name, append(idents, include.Name)
+	}
 	for _, c := range s.Constraints {
 		idents, exprs = append(idents, c.Columns...), append(exprs, c.Check)
 	}

@@ -33,6 +33,7 @@ type CreateTable struct {
 	// Constraints has those of columns too, in the order written.
 	Constraints []Constraint
 	Watermark   *Watermark
+	Includes    []Include
 	AppendOnly  bool
 	TTL         *TTL
 	Options     []Option
@@ -47,6 +48,14 @@ type ColumnDef struct {
 	Collation *Name
 	Default   *TextExpr
 	Generated *TextExpr
+}
+
+// Include is INCLUDE Kind ['Header'] [Type] AS Name.
+type Include struct {
+	Kind   Ident
+	Header string
+	Type   *TypeName // may be nil
+	Name   Ident
 }
 
 // ConstraintKind says what a Constraint demands.

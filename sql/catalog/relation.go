@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"freshet/sql"
@@ -82,6 +83,10 @@ type Column struct {
 	Generated *expr.Expr `json:",omitzero"` // over the columns that are not generated
 	Serial    bool       `json:",omitzero"` // Default draws from a counter
 
+	// Metadata is set if the connector fills the column with something about a
+	// record, rather than the format with one of its fields.
+	Metadata *Metadata `json:",omitzero"`
+
 	// Missing is set if the column was added to its table later. It is the value,
 	// in the exact form of package vec, of the rows that were stored without it.
 	Missing []byte `json:",omitzero"`
@@ -89,6 +94,12 @@ type Column struct {
 	// Watermarked says that the relation passes on a watermark for this column:
 	// no later change has a smaller value in it.
 	Watermarked bool `json:",omitzero"`
+}
+
+// Metadata is what INCLUDE names.
+type Metadata struct {
+	Kind   string // key, partition, offset, timestamp or header
+	Header string `json:",omitzero"`
 }
 
 // IndexSpec describes an index, which has no columns of its own and one input.
@@ -129,6 +140,11 @@ type Connector struct {
 	Format  string     `json:",omitzero"` // lower case: plain, changelog, upsert or debezium
 	Encode  string     `json:",omitzero"` // lower case: json or csv
 	Options option.Set `json:",omitzero"` // those of the transport and the encoding
+}
+
+// Retracts reports whether what the connector reads can remove rows.
+func (c *Connector) Retracts() bool {
+	return c.Format != "" && c.Format != "plain" || strings.EqualFold(c.Name, "postgres-cdc")
 }
 
 // RelationOptions are the options of a WITH clause that describe the relation

@@ -1,6 +1,9 @@
 package parse
 
-import "freshet/sql/ast"
+import (
+	"freshet/sql/ast"
+	"freshet/sql/parse/lex"
+)
 
 // createTable reads what follows CREATE TABLE, SOURCE or LOOKUP TABLE.
 func (p *parser) createTable(kind ast.ObjectKind) ast.Statement {
@@ -23,7 +26,8 @@ func (p *parser) createTable(kind ast.ObjectKind) ast.Statement {
 	return s
 }
 
-// tableClause reads a clause after the columns. Each may come once, in any order.
+// tableClause reads a clause after the columns. They may come in any order, and
+// all but INCLUDE once.
 func (p *parser) tableClause(s *ast.CreateTable) bool {
 	switch {
 	case !s.AppendOnly && p.accept("append"):
@@ -31,6 +35,8 @@ func (p *parser) tableClause(s *ast.CreateTable) bool {
 		s.AppendOnly = true
 	case s.TTL == nil && p.is("ttl"):
 		s.TTL = p.ttl()
+	case p.accept("include"):
+		s.Includes = append(s.Includes, p.include())
 	case s.Options == nil && p.is("with", "("):
 		s.Options = p.withOptions()
 	case s.Format == nil && isAny(p.tok, "format", "encode"):
@@ -39,6 +45,22 @@ func (p *parser) tableClause(s *ast.CreateTable) bool {
 		return p.accept("without", "oids")
 	}
 	return true
+}
+
+func (p *parser) include() ast.Include {
+	i := ast.Include{Kind: p.label()}
+	if i.Kind.Name == "header" {
+		i.Header = p.expectKind(lex.String).Text
+	}
+	if p.atStatementEnd() || isAny(p.tok, "with", "include", "format") {
+		invalid(p.tok.Pos, "INCLUDE needs AS and a name for its column")
+	}
+	if !p.is("as") {
+		i.Type = new(p.typeName())
+	}
+	p.expect("as")
+	i.Name = p.ident()
+	return i
 }
 
 func (p *parser) createTableAs(ifNotExists bool, name ast.Name) ast.Statement {

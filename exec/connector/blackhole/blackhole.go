@@ -3,6 +3,7 @@
 package blackhole
 
 import (
+	"context"
 	"time"
 
 	"freshet/sql/vec"
@@ -12,7 +13,7 @@ import (
 type Sink struct{}
 
 // Open returns 0.
-func (Sink) Open() (uint64, error) { return 0, nil }
+func (Sink) Open(context.Context) (uint64, error) { return 0, nil }
 
 // Write drops the changes.
 func (Sink) Write(uint64, *vec.Batch) error { return nil }

@@ -16,6 +16,7 @@
 package filesink
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -68,7 +69,7 @@ func New(env connector.Env, fs vfs.FS, r *catalog.Relation, token string, option
 }
 
 // Open implements connector.Sink.
-func (s *Sink) Open() (delivered uint64, err error) {
+func (s *Sink) Open(context.Context) (delivered uint64, err error) {
 	s.Close()
 	if err := s.folder.locate(s.env); err != nil {
 		return 0, err

@@ -71,7 +71,7 @@ func valuesOf(epoch uint64) []string {
 // deliver goes on from where the sink is, and returns the last epoch that it saw committed.
 func deliver(t *testing.T, s *Sink, atLeast uint64) (committed uint64, err error) {
 	defer s.Close()
-	if committed, err = s.Open(); err != nil {
+	if committed, err = s.Open(t.Context()); err != nil {
 		return atLeast, err
 	}
 	if committed < atLeast {
@@ -175,7 +175,7 @@ func TestRolling(t *testing.T) {
 	env.Now = func() time.Time { return now }
 	s := newSink(t, env, vfs.Default, "out/", "token")
 	defer s.Close()
-	_, err := s.Open()
+	_, err := s.Open(t.Context())
 	check(t, errors.Join(err, writeValues(s, 9, "b")))
 	due := now.Add(defaultRollInterval)
 	now = now.Add(time.Second)
@@ -204,14 +204,14 @@ func expectCode(t *testing.T, what string, err error, want sql.Code) {
 func TestFolderBelongsToOneSink(t *testing.T) {
 	env := newEnv(t)
 	first, second := newSink(t, env, vfs.Default, "out", "first"), newSink(t, env, vfs.Default, "out", "second")
-	_, err := second.Open()
+	_, err := second.Open(t.Context())
 	check(t, err)
 	_, err = deliver(t, first, 0) // the second has committed nothing
 	check(t, errors.Join(err, writeValues(second, 20, "b")))
 	expectCode(t, "commit after losing the folder", second.Commit(), sql.ObjectInUse)
 
 	readFolder(t, vfs.Default, first.folder.path, true)
-	_, err = second.Open()
+	_, err = second.Open(t.Context())
 	expectCode(t, "open", err, sql.ObjectInUse)
 
 	check(t, os.WriteFile(filepath.Join(env.FilesDir, "file"), nil, 0o666))
@@ -233,7 +233,7 @@ func TestUnreadableMarkerIsNamed(t *testing.T) {
 	check(t, err)
 	for _, data := range []string{"", string(newer), strings.Replace(string(good), ":5", ":4", 1)} {
 		check(t, os.WriteFile(filepath.Join(env.FilesDir, markerName), []byte(data), 0o666))
-		_, err := newSink(t, env, vfs.Default, ".", "token").Open()
+		_, err := newSink(t, env, vfs.Default, ".", "token").Open(t.Context())
 		if expectCode(t, data, err, sql.DataCorrupted); err != nil && !strings.Contains(err.Error(), markerName) {
 			t.Errorf("%v does not name the file", err)
 		}

@@ -11,6 +11,7 @@
 package filesource
 
 import (
+	"context"
 	"time"
 
 	"freshet/exec/connector"
@@ -38,7 +39,7 @@ func New(env connector.Env, r *catalog.Relation, options *option.Reader, zone *t
 func (s *source) Bounded() bool { return !s.follow }
 
 // Check also tries the start of the first file, which shows a wrong format.
-func (s *source) Check() error {
+func (s *source) Check(context.Context) error {
 	found, err := s.list()
 	switch {
 	case err != nil:

@@ -275,7 +275,7 @@ func TestCheck(t *testing.T) {
 		r := newRig(t, path, false)
 		r.append("a.gz", "\x1f\x8b\x08")
 		r.must(errors.Join(os.Mkdir(r.path("empty"), 0o755), os.Mkdir(r.path("links"), 0o755), os.Symlink(t.TempDir(), r.path("links/out"))))
-		if err := r.source.Check(); (err == nil) != (want == "") || err != nil && sql.AsError(err).Code != want {
+		if err := r.source.Check(t.Context()); (err == nil) != (want == "") || err != nil && sql.AsError(err).Code != want {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}

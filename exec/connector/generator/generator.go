@@ -83,7 +83,7 @@ func New(env connector.Env, r *catalog.Relation, options *option.Reader, zone *t
 	return g, nil
 }
 
-func (g *generator) Check() error { return nil }
+func (g *generator) Check(context.Context) error { return nil }
 
 func (g *generator) Bounded() bool { return g.rows != endless }
 

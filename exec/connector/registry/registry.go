@@ -2,7 +2,9 @@
 package registry
 
 import (
+	"context"
 	"strings"
+	"time"
 
 	"freshet/exec/connector"
 	"freshet/exec/connector/filesource"
@@ -49,11 +51,24 @@ func unknownSource(name string) error {
 		WithHint("The connectors for sources are %s.", strings.Join(sourceNames, ", "))
 }
 
-// CheckSource checks the connector of a source or table that is being created.
-func CheckSource(env connector.Env, r *catalog.Relation) error {
+// checkTimeout bounds how long CREATE waits for a server that does not answer.
+const checkTimeout = 15 * time.Second
+
+// Check checks the options of a relation that is being created, and that the far
+// end can be reached and fits it.
+func Check(ctx context.Context, env connector.Env, r *catalog.Relation) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if r.Kind == catalog.Sink {
+		sink, err := NewSink(env, r, "")
+		if remote, ok := sink.(connector.RemoteSink); ok {
+			return remote.Check(ctx)
+		}
+		return err
+	}
 	source, err := NewSource(env, r)
 	if err != nil {
 		return err
 	}
-	return source.Check()
+	return source.Check(ctx)
 }

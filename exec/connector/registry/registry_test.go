@@ -27,7 +27,7 @@ func TestCheckSource(t *testing.T) {
 		{catalog.Connector{Name: "pulsar"}, sql.FeatureNotSupported, "generator"},
 	} {
 		got := &sql.Error{}
-		if err := CheckSource(env, &catalog.Relation{Zone: "UTC", Connector: &c.connector}); err != nil {
+		if err := Check(t.Context(), env, &catalog.Relation{Zone: "UTC", Connector: &c.connector}); err != nil {
 			got = sql.AsError(err)
 		}
 		if got.Code != c.code || !strings.Contains(got.Hint, c.hint) {
