@@ -15,7 +15,7 @@ import (
 
 func init() {
 	defineSystem(2, "accuracy", "relation text, status text, late_rows int8, bad_rows int8, error_rows int8, "+
-		"lost_ranges int8, replay_mismatches int8, partial_history bool, last_cause_at timestamptz", fillAccuracy)
+		"revived_keys int8, missed_matches int8, lost_ranges int8, replay_mismatches int8, partial_history bool, last_cause_at timestamptz", fillAccuracy)
 	defineSystem(3, "watermarks", "relation text, reader text, partition text, watermark timestamptz, "+
 		"newest_event_time timestamptz, idle bool", fillWatermarks)
 	defineSystem(4, "views", "name text, state text, epoch int8, watermark timestamptz, held_back_by text, "+
@@ -33,12 +33,9 @@ func fillAccuracy(r *reading, out *systemRows) error {
 		if relation.Born == 0 || relation.Kind == catalog.System || relation.Kind == catalog.Index {
 			continue
 		}
-		counts, status := r.version.Accuracy(relation), "exact"
-		if !counts.Exact() {
-			status = "inexact"
-		}
-		out.text(relation.DisplayName()).text(status).number(counts.LateRows).number(counts.BadRows).number(counts.ErrorRows).
-			number(counts.LostRanges).number(counts.ReplayMismatches).flag(counts.PartialHistory).
+		counts := r.version.Accuracy(relation)
+		out.text(relation.DisplayName()).text(counts.Verdict()).number(counts.LateRows).number(counts.BadRows).number(counts.ErrorRows).
+			number(counts.Revived.Count).number(counts.Missed.Count).number(counts.LostRanges).number(counts.ReplayMismatches).flag(counts.PartialHistory).
 			eventTime(cmp.Or(types.EventTime(counts.LastCauseMicros), types.NoWatermark))
 	}
 	return nil
@@ -111,6 +108,9 @@ func fillStateTables(r *reading, out *systemRows) error {
 			}
 			for n, tables := range flow.Tables(view.Plan, stored.FirstOperatorID(view.Relation)) {
 				for i, id := range tables {
+					if view.Plan.Nodes[n].State[i].Audit {
+						continue
+					}
 					node, stats := view.Plan.Nodes[n], l.dir.Store().Stats(id)
 					out.text(view.DisplayName()).text(node.Operator()).text(node.State[i].Name).text(string(node.State[i].Retention)).
 						number(stats.Entries).number(stats.MemoryBytes).number(stats.DiskBytes)

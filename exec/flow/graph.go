@@ -134,6 +134,7 @@ func (g *Graph) Findings() op.Findings {
 	all := op.Findings{Due: types.EndOfTime}
 	for _, w := range g.workers {
 		all.Due, all.PartialHistory = min(all.Due, w.findings.Due), all.PartialHistory || w.findings.PartialHistory
+		all.Merge(w.findings.Findings)
 	}
 	return all
 }

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"freshet/exec/audit"
 	"freshet/exec/flow"
 	"freshet/sql/catalog"
 )
@@ -47,6 +48,7 @@ type Counts struct {
 	ReplayMismatches int64 `json:",omitzero"`
 	PartialHistory   bool  `json:",omitzero"`
 	LastCauseMicros  int64 `json:",omitzero"`
+	audit.Findings
 }
 
 // Add adds other to c.
@@ -58,11 +60,31 @@ func (c *Counts) Add(other Counts) {
 	c.ReplayMismatches += other.ReplayMismatches
 	c.PartialHistory = c.PartialHistory || other.PartialHistory
 	c.LastCauseMicros = max(c.LastCauseMicros, other.LastCauseMicros)
+	c.Merge(other.Findings)
+}
+
+// book adds what an epoch has found.
+func (c *Counts) book(found Counts, clockMicros int64) {
+	if !found.Exact() {
+		found.LastCauseMicros = clockMicros
+	}
+	c.Add(found)
 }
 
 func (c Counts) faults() int64 {
-	return c.LateRows + c.BadRows + c.ErrorRows + c.LostRanges + c.ReplayMismatches
+	return c.LateRows + c.BadRows + c.ErrorRows + c.Revived.Count + c.LostRanges + c.ReplayMismatches
 }
 
-// Exact reports whether nothing is left out.
+// Verdict returns the status in freshet.accuracy.
+func (c Counts) Verdict() string {
+	switch {
+	case !c.Exact():
+		return "inexact"
+	case c.Sampled:
+		return "unverified"
+	}
+	return "exact"
+}
+
+// Exact reports whether nothing is known to be left out.
 func (c Counts) Exact() bool { return c.faults() == 0 && !c.PartialHistory }

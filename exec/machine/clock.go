@@ -33,8 +33,6 @@ func (m *Machine) runTimed(e *epoch, n *node, inputs []flow.Input, first bool) e
 	if n.Due = nil; found.Due != types.EndOfTime {
 		n.Due = &found.Due
 	}
-	if found.PartialHistory {
-		n.Counts.Add(Counts{PartialHistory: true, LastCauseMicros: e.ClockMicros})
-	}
+	n.Counts.book(Counts{PartialHistory: found.PartialHistory, Findings: found.Findings}, e.ClockMicros)
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"slices"
 
+	"freshet/exec/audit"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/fn"
@@ -63,6 +64,8 @@ type Findings struct {
 	Due types.EventTime
 	// PartialHistory says that a row asked for a time before all that is known.
 	PartialHistory bool
+
+	audit.Findings // revived keys, missed matches, and whether keys are only sampled
 }
 
 // Config is what an operator is built from.

@@ -66,6 +66,9 @@ func (pr *printer) details(n *plan.Node) []string {
 	}
 	details := []string{properties(n)}
 	for _, s := range n.State {
+		if s.Audit {
+			continue
+		}
 		line := fmt.Sprintf("state %s: retention %s", s.Name, s.Retention)
 		if pr.Signatures {
 			line += ", signature " + s.Signature

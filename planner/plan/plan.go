@@ -119,6 +119,9 @@ type State struct {
 	Name      string
 	Retention Retention
 	Signature string // of the subplan that fills it
+
+	// Audit says that it holds fingerprints of keys, and is not shown to users.
+	Audit bool `json:",omitzero"`
 }
 
 // Retention names what frees a piece of state.
