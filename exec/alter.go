@@ -30,7 +30,7 @@ func (e *Engine) alter(s *plan.Alter) error {
 					WithHint("Wait for its CREATE to return, or cancel that.")
 			}
 		}
-		d.record.Altered, d.record.Schemas = s.Relations, s.Schemas
+		d.record.Altered, d.record.Schemas, d.record.Access = s.Relations, s.Schemas, s.Access
 		return nil
 	}})
 }
@@ -38,6 +38,7 @@ func (e *Engine) alter(s *plan.Alter) error {
 // disturbs reports whether s bears on a relation that its planner could not see.
 func disturbs(s *plan.Alter, unborn *machine.Relation) bool {
 	return s.Schemas != nil && !slices.Contains(s.Schemas, unborn.Schema) ||
+		s.Access != nil && unborn.NeedsMoreThan(s.Access) ||
 		slices.ContainsFunc(s.Relations, func(r *catalog.Relation) bool { return r.Kind == catalog.View && unborn.Reads(r.ID) })
 }
 

@@ -5,11 +5,14 @@ type Code string
 
 // The codes carry the names of PostgreSQL's conditions.
 const (
-	SuccessfulCompletion Code = "00000"
-	Warning              Code = "01000"
-	ProtocolViolation    Code = "08P01"
-	FeatureNotSupported  Code = "0A000"
-	CardinalityViolation Code = "21000"
+	SuccessfulCompletion  Code = "00000"
+	Warning               Code = "01000"
+	PrivilegeNotRevoked   Code = "01006"
+	PrivilegeNotGranted   Code = "01007"
+	InvalidGrantOperation Code = "0LP01"
+	ProtocolViolation     Code = "08P01"
+	FeatureNotSupported   Code = "0A000"
+	CardinalityViolation  Code = "21000"
 
 	DataException                 Code = "22000"
 	StringDataRightTruncation     Code = "22001"
@@ -49,6 +52,7 @@ const (
 	InFailedSQLTransaction        Code = "25P02"
 	InvalidSQLStatementName       Code = "26000"
 	InvalidAuthorization          Code = "28000"
+	InvalidPassword               Code = "28P01"
 	DependentObjectsStillExist    Code = "2BP01"
 	InvalidCursorName             Code = "34000"
 	InvalidSchemaName             Code = "3F000"

@@ -21,6 +21,9 @@ func (m *Machine) define(e *epoch) error {
 	if e.Schemas != nil {
 		m.catalog = m.catalog.WithSchemas(e.Schemas)
 	}
+	if e.Access != nil {
+		m.catalog = m.catalog.WithAccess(e.Access)
+	}
 	for _, r := range e.Altered {
 		if err := m.alter(r); err != nil {
 			return err

@@ -29,6 +29,7 @@ type metaHeader struct {
 	NextID  catalog.ID
 	Ledger  ledgerSize
 	Schemas []string
+	Access  *catalog.Access
 }
 
 func metaKey(kind byte, id catalog.ID) []byte {
@@ -60,7 +61,7 @@ func (m *Machine) Save() error {
 		run.Delete(metaKey('s', id))
 	}
 	m.meta.dropped = nil
-	err := putJSON(run, []byte{'h'}, metaHeader{metaVersion, m.nextID, m.ledger.size, m.catalog.Schemas()})
+	err := putJSON(run, []byte{'h'}, metaHeader{metaVersion, m.nextID, m.ledger.size, m.catalog.Schemas(), m.catalog.Access()})
 	for _, n := range m.byID {
 		if n.fresh && err == nil {
 			err = putJSON(run, metaKey('d', n.ID), n.Definition)
@@ -111,7 +112,7 @@ func (m *Machine) load() error {
 			born = append(born, d.Relation)
 		}
 	}
-	m.catalog = m.catalog.WithSchemas(header.Schemas).With(born...)
+	m.catalog = m.catalog.WithSchemas(header.Schemas).WithAccess(header.Access).With(born...)
 	m.arrange()
 	return nil
 }

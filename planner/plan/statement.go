@@ -89,6 +89,7 @@ type Alter struct {
 	Catalog   *catalog.Catalog
 	Relations []*catalog.Relation // in place of those with the same IDs
 	Schemas   []string            // all of them, if they change
+	Access    *catalog.Access     // all of it, if it changes
 }
 
 // AddColumns gives a table more columns. The engine computes their Missing values.

@@ -25,6 +25,7 @@ type Catalog struct {
 	byID    map[ID]*Relation
 	byName  map[qualifiedName]*Relation
 	indexes map[ID][]*Relation
+	access  *Access
 }
 
 type qualifiedName struct{ schema, name string }
@@ -88,7 +89,7 @@ func (c *Catalog) Without(id ID) *Catalog {
 }
 
 func (c *Catalog) holding(byID map[ID]*Relation) *Catalog {
-	next := &Catalog{schemas: c.schemas, byID: byID, byName: make(map[qualifiedName]*Relation, len(byID)), indexes: map[ID][]*Relation{}}
+	next := &Catalog{schemas: c.schemas, access: c.access, byID: byID, byName: make(map[qualifiedName]*Relation, len(byID)), indexes: map[ID][]*Relation{}}
 	for _, r := range next.Relations() {
 		next.byName[qualifiedName{r.Schema, r.Name}] = r
 		if r.Kind == Index {

@@ -66,6 +66,11 @@ type Relation struct {
 	// was created, which no later rename, column or search path changes.
 	References []Reference `json:",omitzero"`
 
+	// Rights are read through Catalog.RightsOf.
+	Rights Rights `json:",omitzero"`
+	// Audited are the relations to whose rejected rows a materialized view is confined.
+	Audited []ID `json:",omitzero"`
+
 	// Definition is the CREATE statement as written. Package planner/restate
 	// brings its names up to date.
 	Definition     string
@@ -140,6 +145,9 @@ type Connector struct {
 	Format  string     `json:",omitzero"` // lower case: plain, changelog, upsert or debezium
 	Encode  string     `json:",omitzero"` // lower case: json or csv
 	Options option.Set `json:",omitzero"` // those of the transport and the encoding
+
+	// Secrets names the secret of each further option that is given by one.
+	Secrets option.Set `json:",omitzero"`
 }
 
 // Retracts reports whether what the connector reads can remove rows.
