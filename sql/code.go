@@ -10,6 +10,7 @@ const (
 	PrivilegeNotRevoked   Code = "01006"
 	PrivilegeNotGranted   Code = "01007"
 	InvalidGrantOperation Code = "0LP01"
+	ConnectionFailure     Code = "08006"
 	ProtocolViolation     Code = "08P01"
 	FeatureNotSupported   Code = "0A000"
 	CardinalityViolation  Code = "21000"

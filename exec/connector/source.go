@@ -45,6 +45,14 @@ type Scan interface {
 	Close()
 }
 
+// Refresher is a Scan whose Poll may answer from what it has heard lately.
+type Refresher interface {
+	Scan
+
+	// Refresh makes the next Poll tell all that the source holds now.
+	Refresh(ctx context.Context) error
+}
+
 // ErrStale is Read's way of asking for a Poll first. It is no failure.
 var ErrStale = errors.New("the partition has changed since it was polled")
 
@@ -58,6 +66,11 @@ type Partition struct {
 	// Offset is how many bytes or records have been read, and End how many are
 	// known to exist.
 	Offset, End int64
+
+	// Expires says that the log deletes its oldest records by itself. It has those
+	// from Oldest on.
+	Expires bool
+	Oldest  int64
 
 	// Lost says that input has vanished unread since the last report.
 	Lost bool
@@ -87,6 +100,10 @@ type Records struct {
 
 	// Offset is the partition's offset at the start of Data, or else of the first row.
 	Offset int64
+
+	// Locate, if set, takes the place of Offset: it returns the partition's offset
+	// of the record that starts at a place in Data.
+	Locate func(start int) int64
 
 	// Buffer is memory that Read may keep here from call to call.
 	Buffer []byte

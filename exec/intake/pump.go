@@ -193,6 +193,9 @@ func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
 	if p.scan == nil {
 		err = p.open()
 	}
+	if lagging, ok := p.scan.(connector.Refresher); ok && fresh && err == nil {
+		err = lagging.Refresh(ctx)
+	}
 	if err == nil {
 		states, err = p.scan.Poll(ctx)
 	}
@@ -331,10 +334,13 @@ func (p *pump) announce(slice *Slice) {
 }
 
 func (p *pump) outlook() outlook {
-	o := outlook{reached: p.reached}
+	o := outlook{reached: p.reached, Status: Status{Placed: p.inTouch}}
 	worst := p.failure
 	for _, part := range p.tracker.partitions {
 		o.Lag += max(part.end-part.Offset, 0)
+		if headroom := part.Offset - part.oldest; part.expires && (!o.Expires || headroom < o.Headroom) {
+			o.Expires, o.Headroom = true, headroom
+		}
 		if part.phase != connector.Behind {
 			continue
 		}

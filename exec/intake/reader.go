@@ -174,6 +174,14 @@ func (r *Reader) Passed(ticket uint64) (bool, error) {
 type Status struct {
 	Lag int64 // bytes or records that are known and not yet read
 	Err error // why it is failing
+
+	// Placed says that the reader is in touch, and so has settled where it starts.
+	Placed bool
+
+	// Headroom is set if the source Expires: the least number of records by which a
+	// partition is ahead of the oldest that its log still has.
+	Expires  bool
+	Headroom int64
 }
 
 // Status returns the reader's health.
@@ -217,7 +225,7 @@ func (r *Reader) publish(s *Slice, next outlook) {
 	}
 	ripened := r.queued != nil && before.busy && !next.busy
 	r.mu.Unlock()
-	if s != nil || ripened || next.reached != before.reached || next.failed != before.failed {
+	if s != nil || ripened || next.reached != before.reached || next.failed != before.failed || next.Placed != before.Placed {
 		r.wake()
 	}
 }

@@ -173,7 +173,11 @@ func (s *sieve) tally(reason Reason) bool {
 }
 
 func (s *sieve) list(reason Reason, detail string, data []byte, offset int) {
-	reject := Reject{reason, printable(detail), printable(data), fmt.Sprintf("%s:%d", s.name, s.records.Offset+int64(offset))}
+	position := s.records.Offset + int64(offset)
+	if s.records.Locate != nil {
+		position = s.records.Locate(offset)
+	}
+	reject := Reject{reason, printable(detail), printable(data), fmt.Sprintf("%s:%d", s.name, position)}
 	s.slice.Rejects, s.rejectBytes = append(s.slice.Rejects, reject), s.rejectBytes+reject.size()
 }
 

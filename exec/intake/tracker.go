@@ -47,6 +47,9 @@ type partition struct {
 	phase connector.Phase
 	end   int64
 
+	expires bool
+	oldest  int64
+
 	activeAt time.Time // when it last had input
 	stride   int64     // how far the last piece moved Newest
 	turn     uint64    // when it was last chosen
@@ -93,7 +96,7 @@ func (t *tracker) observe(state connector.Partition, now time.Time) {
 	}
 	next := p.Partition
 	next.Name, next.Position, next.Offset = printable(state.Name), state.Position, state.Offset
-	p.phase, p.end = state.Phase, state.End
+	p.phase, p.end, p.expires, p.oldest = state.Phase, state.End, state.Expires, state.Oldest
 	switch state.Phase {
 	case connector.Behind:
 		next.Idle, next.Watermark = false, max(next.Watermark, t.watermark)

@@ -146,6 +146,10 @@ type Connector struct {
 	Encode  string     `json:",omitzero"` // lower case: json or csv
 	Options option.Set `json:",omitzero"` // those of the transport and the encoding
 
+	// Skips counts how often SKIP LOST has run. A reader that halts at a gap notes
+	// it, and goes on once it is greater.
+	Skips int `json:",omitzero"`
+
 	// Secrets names the secret of each further option that is given by one.
 	Secrets option.Set `json:",omitzero"`
 }

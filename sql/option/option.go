@@ -35,6 +35,20 @@ func (r *Reader) Lookup(name string) (string, bool) {
 	return value, ok
 }
 
+// Spelling returns the one of an option's names that was given, or else the first.
+func (r *Reader) Spelling(name string, others ...string) string {
+	for _, other := range others {
+		if _, given := r.Lookup(other); !given {
+			continue
+		}
+		if _, twice := r.Lookup(name); twice && r.err == nil {
+			r.err = sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "options %q and %q mean the same", name, other).WithHint("Give one of them.")
+		}
+		name = other
+	}
+	return name
+}
+
 // String returns an option, or fallback if it was not given.
 func (r *Reader) String(name, fallback string) string {
 	if value, ok := r.Lookup(name); ok {

@@ -39,3 +39,14 @@ func TestReader(t *testing.T) {
 		}
 	}
 }
+
+func TestSpelling(t *testing.T) {
+	r := Read(Set{"b": "1"})
+	if got := r.String(r.Spelling("a", "b"), ""); got != "1" || r.Finish() != nil {
+		t.Errorf("by the other name: %q, %v", got, r.Finish())
+	}
+	r = Read(Set{"a": "1", "b": "2"})
+	if r.Lookup(r.Spelling("a", "b")); r.Finish() == nil {
+		t.Error("both names were taken")
+	}
+}
