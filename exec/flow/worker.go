@@ -40,6 +40,8 @@ func newWorker(g *Graph, id int, tables [][]state.TableID) (*worker, error) {
 			in.decoded = vec.NewBatch(node.Types())
 		case node.Exchange != nil:
 			in.operator = newExchange(w, n, node)
+		case node.Recursive != nil:
+			in.operator = newRecursion(&g.config, node)
 		default:
 			in.operator, err = op.New(w.operatorConfig(n, node, tables[n]))
 		}

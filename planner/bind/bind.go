@@ -68,6 +68,9 @@ type Binder struct {
 	subqueryNames map[*ast.Subquery]string
 	subqueries    []boundSubquery
 
+	// records holds the fields of each column that is the text of a record.
+	records map[logical.ID][]logical.Column
+
 	nowCalls []sql.Pos // of the WHERE being bound in a view; nil outside one
 
 	literalValue vec.Vector // reused by storedLiteral
@@ -85,6 +88,7 @@ func New(c Config) *Binder {
 		names:     names{searchPath: c.SearchPath},
 		positions: map[*expr.Expr]sql.Pos{},
 
+		records:       map[logical.ID][]logical.Column{},
 		subqueryNames: map[*ast.Subquery]string{},
 	}
 }

@@ -17,7 +17,7 @@ func (c clause) call(e *ast.Call) (*expr.Expr, error) {
 	if err := checkCallName(e); err != nil {
 		return nil, err
 	}
-	if e.Over != nil {
+	if e = c.withJSONRows(e); e.Over != nil {
 		return c.windowCall(e)
 	}
 	if a, ok := aggregates[e.Name]; ok {
@@ -38,6 +38,9 @@ func (c clause) call(e *ast.Call) (*expr.Expr, error) {
 	}
 	if err := checkPlainCall(e); err != nil {
 		return nil, err
+	}
+	if e.Name == "row_to_json" {
+		return c.rowToJSON(e)
 	}
 	ordered, err := byPosition(e)
 	if err != nil {
@@ -90,6 +93,7 @@ func byPosition(e *ast.Call) ([]ast.Expr, error) {
 // checkCallName refuses what no function accepts.
 func checkCallName(e *ast.Call) error {
 	switch {
+	case e.Schema == "information_schema" && e.Name == expandArray:
 	case e.Schema != "" && e.Schema != builtinSchema:
 		return sql.Errorf(sql.UndefinedFunction, e.Pos, "function %s.%s does not exist", e.Schema, e.Name).
 			WithHint("All functions are in schema %s.", builtinSchema)

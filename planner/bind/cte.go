@@ -15,11 +15,11 @@ import (
 // can push its own filters into it.
 type cte struct {
 	ast.CTE
-	outer    *scope
-	unused   logical.Node // the first binding, until a use takes it
-	shared   *logical.Shared
-	binding  bool // its own query is being bound
-	volatile bool
+	outer               *scope
+	unused              logical.Node // the first binding, until a use takes it
+	shared              *logical.Shared
+	binding             *recursion // set while its own query is being bound, if that can name it
+	recursive, volatile bool
 }
 
 // with returns outer extended by a WITH clause.
@@ -29,13 +29,13 @@ func (b *Binder) with(outer *scope, with ast.With) (*scope, error) {
 		if slices.ContainsFunc(with.CTEs[:i], func(c ast.CTE) bool { return c.Name.Name == name.Name }) {
 			return nil, sql.Errorf(sql.DuplicateAlias, name.Pos, "WITH query name %q specified more than once", name.Name)
 		}
-		c := &cte{CTE: definition, outer: outer, binding: true}
+		c := &cte{CTE: definition, outer: outer, recursive: with.Recursive}
 		outer = &scope{parent: outer, ctes: []*cte{c}}
 		if with.Recursive {
 			c.outer = outer
 		}
 		volatileBefore := b.volatileCalls
-		node, err := b.expand(c.outer, c.Query, name.Pos)
+		node, err := b.cteQuery(c, name.Pos)
 		if err != nil {
 			return nil, err
 		}
@@ -43,8 +43,8 @@ func (b *Binder) with(outer *scope, with ast.With) (*scope, error) {
 			return nil, sql.Errorf(sql.InvalidColumnReference, name.Pos, "WITH query %q has %d columns available but %d columns specified",
 				name.Name, have, len(c.Columns))
 		}
-		c.unused, c.binding, c.volatile = node, false, b.volatileCalls > volatileBefore
-		if (c.volatile || logical.Contains(node, costly)) && len(logical.Outer(node)) == 0 {
+		c.unused, c.volatile = node, b.volatileCalls > volatileBefore
+		if (c.volatile || logical.Contains(node, costly)) && len(logical.Outer(node)) == 0 && !outer.recursing(node) {
 			c.shared = logical.Share(node)
 		}
 	}
@@ -75,9 +75,6 @@ func (s *scope) cte(name ast.Name) *cte {
 }
 
 func (b *Binder) useCTE(c *cte, pos sql.Pos) (logical.Node, *table, error) {
-	if c.binding {
-		return nil, nil, Unsupported(pos, "a recursive query", "Use generate_series, or run one query for each level.")
-	}
 	node := c.unused
 	c.unused = nil
 	if c.volatile {
@@ -86,12 +83,18 @@ func (b *Binder) useCTE(c *cte, pos sql.Pos) (logical.Node, *table, error) {
 	if c.shared != nil {
 		node = b.arena.Again(c.shared)
 	}
+	if c.binding != nil {
+		var err error
+		if node, err = b.working(c, pos); err != nil {
+			return nil, nil, err
+		}
+	}
 	if node == nil {
 		if c.volatile {
 			return nil, nil, Unsupported(pos, "a second use of a correlated WITH query that calls a volatile function", "Insert its rows into a table first.")
 		}
 		var err error
-		if node, err = b.expand(c.outer, c.Query, pos); err != nil {
+		if node, err = b.cteQuery(c, pos); err != nil {
 			return nil, nil, err
 		}
 	}

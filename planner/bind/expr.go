@@ -36,6 +36,9 @@ func (c clause) expr(e ast.Expr) (*expr.Expr, error) {
 		return c.param(e)
 	case *ast.ColumnRef:
 		column, err := c.scope.column(e)
+		if c.b.records[column.ID] != nil {
+			err = refuseRecord(e.Pos)
+		}
 		return c.b.reference(column, e.Pos), err
 	case *ast.Op:
 		return c.operator(e)
@@ -69,6 +72,8 @@ func (c clause) expr(e ast.Expr) (*expr.Expr, error) {
 		return c.subscript(e)
 	case *ast.Slice:
 		return c.slice(e)
+	case *ast.Field:
+		return c.field(e)
 	case *ast.Default:
 		return nil, sql.Errorf(sql.SyntaxError, e.Pos, "DEFAULT is not allowed in this context")
 	case *ast.Subquery:
@@ -76,7 +81,7 @@ func (c clause) expr(e ast.Expr) (*expr.Expr, error) {
 	case *ast.NamedArg:
 		return nil, Unsupported(e.Pos, "a named argument", "Pass the arguments by position.")
 	}
-	return nil, Unsupported(e.Position(), "a row as a value", "Use its fields one by one, or build a jsonb object.")
+	return nil, refuseRecord(e.Position())
 }
 
 func (c clause) exprs(list []ast.Expr) ([]*expr.Expr, error) {

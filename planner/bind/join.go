@@ -93,6 +93,12 @@ func (b *Binder) joinTo(outer *scope, before []*table, left source, item *ast.Jo
 	case item.Kind == ast.RightJoin:
 		j.Left, j.Right = j.Right, j.Left
 	}
+	for _, t := range left.tables {
+		t.padded = t.padded || item.Kind == ast.RightJoin || item.Kind == ast.FullJoin
+	}
+	for _, t := range right.tables {
+		t.padded = t.padded || item.Kind == ast.LeftJoin || item.Kind == ast.FullJoin
+	}
 	joined := source{j, slices.Concat(left.tables, right.tables)}
 	if item.On != nil {
 		s := &scope{parent: outer, tables: joined.tables, unreachable: before}

@@ -40,6 +40,8 @@ type table struct {
 
 	// qualifiedOnly says that a join with USING stands in for the table, unless it is named.
 	qualifiedOnly bool
+
+	padded bool // an outer join may put NULLs in the place of its row
 }
 
 type field struct {
@@ -145,7 +147,7 @@ func (s *scope) undefinedColumn(ref *ast.ColumnRef) error {
 	if len(ref.Names) > 1 {
 		missing = sql.Errorf(sql.UndefinedColumn, ref.Pos, "column %s does not exist", strings.Join(ref.Names, "."))
 	} else if _, err := s.table(ref.Names, ref.Pos); err == nil {
-		return Unsupported(ref.Pos, "a whole row as a value", "Name the columns, or write "+ast.QuoteIdent(name)+".* in the select list.")
+		return refuseRecord(ref.Pos)
 	}
 	var names, qualified []string
 	for ; s != nil; s = s.parent {

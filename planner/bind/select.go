@@ -117,7 +117,13 @@ func (l *selectList) addTarget(target ast.Target) error {
 		columns, err := l.clause.scope.star(star)
 		for _, c := range columns {
 			l.add(c.Name, l.clause.b.reference(c, star.Pos))
+			if fields := l.clause.b.records[c.ID]; fields != nil {
+				l.clause.b.records[l.Output[len(l.Output)-1].ID] = fields
+			}
 		}
+		return err
+	}
+	if is, err := l.addRecord(target); is {
 		return err
 	}
 	value, err := l.clause.expr(target.Expr)
@@ -190,6 +196,9 @@ func (l *selectList) key(e ast.Expr, clauseName, operator string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if l.clause.b.records[l.Output[i].ID] != nil {
+		return 0, refuseRecord(ast.Start(e))
+	}
 	return i, checkComparable(l.Output[i].Type, operator, ast.Start(e))
 }
 
@@ -232,6 +241,10 @@ func (b *Binder) columnName(e ast.Expr) (name string, strong bool) {
 		return e.Names[len(e.Names)-1], true
 	case *ast.Call:
 		return e.Name, true
+	case *ast.Field:
+		return e.Name, true
+	case *ast.Row:
+		return "row", true
 	case *ast.Array:
 		return "array", true
 	case *ast.Subquery:

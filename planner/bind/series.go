@@ -27,6 +27,8 @@ func findSetFunction(name string) setFunction {
 		return (*Binder).generateSeries
 	case "generate_subscripts":
 		return (*Binder).generateSubscripts
+	case expandArray:
+		return (*Binder).expandArray
 	case "unnest":
 		return (*Binder).unnest
 	case "regexp_split_to_table", "string_to_table":
@@ -128,9 +130,9 @@ func (b *Binder) generateSubscripts(_ *ast.Call, args []*expr.Expr) ([]*expr.Exp
 	if args == nil {
 		return nil, err
 	}
-	one, last, reversed := expr.Int(1, integer), logical.Call("array_upper", args[0], args[1]), args[2]
+	one, first, last, reversed := expr.Int(1, integer), logical.Call("array_lower", args[0], args[1]), logical.Call("array_upper", args[0], args[1]), args[2]
 	step := logical.Call("-", one, logical.Call("*", expr.Int(2, integer), logical.Cast(reversed, integer)))
-	bounds := []*expr.Expr{logical.If(reversed, last, one), logical.If(reversed, one, last), step}
+	bounds := []*expr.Expr{logical.If(reversed, last, first), logical.If(reversed, first, last), step}
 	return []*expr.Expr{{Op: opSet, Type: integer, Func: "generate_series", Args: bounds}}, nil
 }
 
@@ -173,6 +175,18 @@ func (c clause) setColumns(call *ast.Call, f setFunction) ([]*expr.Expr, error) 
 
 // setCall binds a set-returning function in an expression.
 func (c clause) setCall(call *ast.Call, f setFunction) (*expr.Expr, error) {
+	columns, err := c.setValues(call, f)
+	if err != nil {
+		return nil, err
+	}
+	if len(columns) > 1 {
+		return nil, refuseRecord(call.Pos)
+	}
+	return columns[0], nil
+}
+
+// setValues is setCall for any number of columns.
+func (c clause) setValues(call *ast.Call, f setFunction) ([]*expr.Expr, error) {
 	place := c.name
 	if c.inAggregate {
 		place = "arguments of an aggregate"
@@ -180,15 +194,8 @@ func (c clause) setCall(call *ast.Call, f setFunction) (*expr.Expr, error) {
 	if place != "SELECT" && place != "GROUP BY" {
 		return nil, Unsupported(call.Pos, "a set-returning function in "+place, "Call it in FROM.")
 	}
-	columns, err := c.setColumns(call, f)
-	if err != nil {
-		return nil, err
-	}
-	if len(columns) > 1 {
-		return nil, Unsupported(call.Pos, "a row as a value", "Call "+call.Name+" in FROM.")
-	}
 	c.b.setCalls++
-	return columns[0], nil
+	return c.setColumns(call, f)
 }
 
 func isSet(e *expr.Expr) bool { return e.Op == opSet }
@@ -266,6 +273,8 @@ func (b *Binder) tableFunc(outer *scope, item *ast.TableFunc) (logical.Node, *ta
 
 func setColumnName(function, table string, i, columns int) string {
 	switch {
+	case function == expandArray:
+		return []string{"x", "n"}[i]
 	case strings.Contains(function, "_each"):
 		return []string{"key", "value"}[i]
 	case strings.Contains(function, "_array_elements"):

@@ -41,6 +41,9 @@ func (b *Binder) setOperands(outer *scope, op *ast.SetOp) (left, right *logical.
 		return nil, nil, nil, sql.Errorf(sql.SyntaxError, op.Right.Pos, "each %s query must have the same number of columns", op.Kind)
 	}
 	for i, c := range left.Output {
+		if b.records[c.ID] != nil || b.records[right.Output[i].ID] != nil {
+			return nil, nil, nil, refuseRecord(op.Pos)
+		}
 		pair := []*expr.Expr{left.Values[i], right.Values[i]}
 		t, err := b.unify(op.Kind.String(), pair, op.Right.Pos)
 		if err != nil {

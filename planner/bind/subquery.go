@@ -20,7 +20,11 @@ func (c clause) nested(q *ast.Query, pos sql.Pos) (logical.Node, error) {
 	if err := c.b.countJoin(pos); err != nil {
 		return nil, err
 	}
-	return c.b.query(&scope{parent: c.scope, caller: &c}, q)
+	root, err := c.b.query(&scope{parent: c.scope, caller: &c}, q)
+	if err == nil && slices.ContainsFunc(root.Columns(), func(column logical.Column) bool { return c.b.records[column.ID] != nil }) {
+		return nil, refuseRecord(pos)
+	}
+	return root, err
 }
 
 // placeholder returns the expression that stands for a subquery.

@@ -18,14 +18,19 @@ type Options struct {
 // Lines prints a plan as a tree, root first. A node that feeds several others is
 // printed once, with a label by which the others name it.
 func Lines(p *plan.Plan, c *catalog.Catalog, options Options) []string {
+	pr := newPrinter(p, c, options)
+	pr.print(len(p.Nodes)-1, "", "")
+	return pr.lines
+}
+
+func newPrinter(p *plan.Plan, c *catalog.Catalog, options Options) *printer {
 	pr := &printer{Options: options, plan: p, catalog: c, readers: make([]int, len(p.Nodes)), labels: map[int]int{}}
 	for _, n := range p.Nodes {
 		for _, input := range n.Inputs {
 			pr.readers[input]++
 		}
 	}
-	pr.print(len(p.Nodes)-1, "", "")
-	return pr.lines
+	return pr
 }
 
 type printer struct {
@@ -35,6 +40,7 @@ type printer struct {
 	readers []int
 	labels  map[int]int
 	lines   []string
+	feeds   map[*plan.Node]string // the titles of the scans of a recursive step
 }
 
 // print prints a subtree: its first line after lead, and the others after indent.
@@ -52,6 +58,9 @@ func (pr *printer) print(index int, lead, indent string) {
 	pr.lines = append(pr.lines, lead+title)
 	for _, detail := range pr.details(n) {
 		pr.lines = append(pr.lines, indent+"    "+detail)
+	}
+	if n.Recursive != nil {
+		pr.step(n.Recursive, indent)
 	}
 	for _, input := range n.Inputs {
 		pr.print(input, indent+"-> ", indent+"   ")

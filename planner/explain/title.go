@@ -11,6 +11,10 @@ import (
 // title names an operator and what it does.
 func (pr *printer) title(n *plan.Node) string {
 	switch {
+	case pr.feeds[n] != "":
+		return pr.feeds[n]
+	case n.Recursive != nil:
+		return recursive(n.Recursive)
 	case n.Scan != nil:
 		return pr.scan(n)
 	case n.Values != nil && len(n.Values.Rows) == 1:

@@ -49,6 +49,7 @@ type lowering struct {
 	bySignature map[string]*operator
 	scanned     map[catalog.ID][]int // the columns that a view reads of each relation
 	precedence  int                  // of the scans that are being lowered
+	step        *step                // set if the plan is the step of a recursive query
 }
 
 // operator is a node of the plan, with the properties that only lowering needs.
@@ -145,6 +146,9 @@ func signature(node plan.Node, inputs []*operator) string {
 
 func (l *lowering) lower(n logical.Node) stream {
 	s, done := l.lowered[n]
+	if !done && l.step != nil {
+		s, done = l.feed(n)
+	}
 	if done {
 		return s
 	}
@@ -181,6 +185,8 @@ func (l *lowering) lower(n logical.Node) stream {
 		s = l.topN(n)
 	case *logical.Over:
 		s = l.over(n)
+	case *logical.Recursive:
+		s = l.recursive(n)
 	case *logical.Shared:
 		s = l.shared(n)
 	default:

@@ -65,6 +65,7 @@ type Node struct {
 	Hold      *Hold      `json:",omitzero"`
 	Arrival   *Arrival   `json:",omitzero"`
 	First     *First     `json:",omitzero"`
+	Recursive *Recursive `json:",omitzero"`
 
 	IntervalJoin   *IntervalJoin   `json:",omitzero"`
 	TemporalJoin   *TemporalJoin   `json:",omitzero"`

@@ -57,6 +57,8 @@ func (d *domain) push(n logical.Node, exact bool) (logical.Node, []logical.Colum
 		return d.push(n.Input, exact)
 	case *logical.Union:
 		return d.pushUnion(n, exact)
+	case *logical.Recursive:
+		return d.pushRecursive(n)
 	case *logical.Join:
 		return d.pushJoin(n, exact)
 	case *logical.Aggregate:
