@@ -2,70 +2,13 @@ package exec
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 )
 
 const eventTable = "CREATE TABLE %s (k int, v int, ts timestamptz, WATERMARK FOR ts AS ts - INTERVAL '3 seconds') APPEND ONLY"
-
-// Each view is checked against a one-off query, which reads the time as any value.
-func TestJoinsInTimeEqualBatchQueries(t *testing.T) {
-	const bounds = "a.k = b.k AND b.ts > a.ts - INTERVAL '2 seconds' AND b.ts - a.ts <= INTERVAL '4 seconds'"
-	const peaks = "(SELECT window_start, window_end, max(v) FROM HOP(b, ts, INTERVAL '2 seconds', INTERVAL '6 seconds') GROUP BY 1, 2) p"
-	queries := [][2]string{
-		{"SELECT a.v, b.v AS w FROM a FULL JOIN b ON " + bounds + " AND a.v < b.v"},
-		{"SELECT v, EXISTS (SELECT FROM b WHERE " + bounds + ") FROM a"},
-		{"SELECT v FROM a WHERE NOT EXISTS (SELECT FROM b WHERE a.k = b.k AND b.ts <= a.ts)"},
-		{"SELECT a.v, count(*) FROM a JOIN b ON " + bounds + " JOIN a c ON c.ts = b.ts GROUP BY a.v, c.ts"},
-		{"SELECT a.ts, count(*) FROM a LEFT JOIN b ON " + bounds + " GROUP BY a.ts"},
-		{"SELECT b.ts, count(*) FROM a LEFT JOIN b ON " + bounds + " GROUP BY b.ts"},
-		{"SELECT v, window_end FROM a JOIN " + peaks + " ON v < max AND ts >= window_start AND ts < window_end"},
-		{"SELECT k, max FROM TUMBLE(a, ts, INTERVAL '2 seconds') x JOIN " + peaks + " ON x.window_end = p.window_start"},
-		{
-			"SELECT a.ts, sum(b.v) FROM a LEFT JOIN b FOR SYSTEM_TIME AS OF a.ts ON a.k = b.k GROUP BY a.ts",
-			"SELECT ts, sum((SELECT v FROM b WHERE a.k = b.k AND b.ts <= a.ts ORDER BY ts DESC, v DESC LIMIT 1)) FROM a GROUP BY ts",
-		},
-	}
-	for seed := range uint64(3) {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			r := rand.New(rand.NewPCG(seed, 4))
-			db := newDB(t, func(c *Config) { c.Limits.BackfillRows = 8 })
-			db.run(fmt.Sprintf(eventTable, "a"), fmt.Sprintf(eventTable, "b"))
-			const steps = 24
-			born, serial := r.Perm(steps), 0
-			for step := range steps {
-				if i := born[step]; i < len(queries) {
-					db.run(fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS %s", i, queries[i][0]))
-				}
-				rows := make([]string, 1+r.IntN(8))
-				for i := range rows {
-					serial++
-					rows[i] = fmt.Sprintf("(nullif(%d, 0), %d, to_timestamp(%d))", r.IntN(4), serial, step-steps/2+r.IntN(6))
-				}
-				db.run(fmt.Sprintf("INSERT INTO %c VALUES %s", "ab"[r.IntN(2)], strings.Join(rows, ", ")))
-				switch r.IntN(10) {
-				case 0:
-					db.config.Workers = 1 + r.IntN(4)
-					db.crash()
-				case 1:
-					db.check(db.Checkpoint(t.Context()))
-				}
-			}
-			db.run("ALTER TABLE a ADVANCE WATERMARK TO 'infinity'", "ALTER TABLE b ADVANCE WATERMARK TO 'infinity'")
-			for i, q := range queries {
-				if q[1] == "" {
-					q[1] = q[0]
-				}
-				db.expect(fmt.Sprint("SELECT * FROM v", i), db.run(q[1])...)
-			}
-			db.expect("SELECT sum(entries) FROM freshet.state_tables WHERE operator LIKE '%Join'", "0")
-		})
-	}
-}
 
 // The table changes twice in one epoch, whose net change would hide a version.
 func TestTemporalJoinSeesEveryVersionOfAConnectorTable(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"freshet/planner/plan"
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
 	"freshet/sql/types"
@@ -158,4 +159,4 @@ func detach(v reflect.Value) {
 	}
 }
 
-var sharedTypes = []reflect.Type{reflect.TypeFor[expr.Expr](), reflect.TypeFor[catalog.Relation](), reflect.TypeFor[Common]()}
+var sharedTypes = []reflect.Type{reflect.TypeFor[expr.Expr](), reflect.TypeFor[catalog.Relation](), reflect.TypeFor[Common](), reflect.TypeFor[plan.Calendar]()}

@@ -182,6 +182,22 @@ func (l *lowering) followWithTwins(o, in *operator, column int, shiftMicros int6
 	}
 }
 
+// followInstant passes on the watermark of an aggregation by instant to the group
+// columns that lie a fixed time from that instant.
+func (l *lowering) followInstant(o, in *operator) {
+	if o.Aggregate.Window == nil {
+		return
+	}
+	instant := len(o.Aggregate.Group)
+	line, from := l.timelineOf(in.index, instant)
+	for column := range instant {
+		if other, to := l.timelineOf(in.index, column); other == line {
+			o.follow(column, in, instant, to-from)
+		}
+	}
+	slices.SortFunc(o.Marks, func(a, b plan.Mark) int { return a.Column - b.Column })
+}
+
 // followWindow passes on the watermark of a window's bound to those of its columns
 // that are no twins of it. The end is after the start, and neither the start nor
 // the time of a row is more than the size before the end.

@@ -41,6 +41,7 @@ func (l *lowering) derive(o *operator, inputs []*operator) {
 		o.deriveCombine(inputs[0])
 	case o.Aggregate != nil:
 		o.deriveAggregate(inputs[0])
+		l.followInstant(o, inputs[0])
 	case o.Distinct != nil:
 		o.deriveDistinct(inputs[0])
 	case o.Join != nil:
