@@ -43,7 +43,7 @@ func addColumn(r *catalog.Relation, c catalog.Column, pos sql.Pos) error {
 		return sql.Errorf(sql.DuplicateColumn, pos, "column %q specified more than once", c.Name)
 	}
 	r.Columns = append(r.Columns, c)
-	return nil
+	return bind.CheckStorable(r.Kind, c, pos)
 }
 
 func refuseTTL(ttl *ast.TTL) error {

@@ -52,7 +52,7 @@ func (c clause) call(e *ast.Call) (*expr.Expr, error) {
 	}
 	switch {
 	case e.Name == "pg_typeof" && len(args) == 1:
-		return expr.String(args[0].Type.Unsized().String(), types.Of(types.Text)), nil
+		return typeOf(args[0].Type), nil
 	case e.Name == "coalesce" && len(args) > 0:
 		t, err := c.b.unify("COALESCE", args, e.Pos)
 		return &expr.Expr{Op: expr.OpCoalesce, Type: t, Args: args}, err

@@ -32,6 +32,9 @@ func (b *Binder) cast(e *expr.Expr, to types.Type, context fn.CastContext, pos s
 		e = &expr.Expr{Op: expr.OpParam, Type: b.params[e.Index], Index: e.Index}
 	}
 	result, err := expr.Cast(e, to, context)
+	if err == nil && to.ID.IsReg() {
+		err = b.checkLookup(to)
+	}
 	if err == nil && e.Op == expr.OpConstant && isUnknown(e.Type) {
 		result, err = expr.Fold(result, b.env)
 		err = at(err, b.positions[e])
@@ -59,6 +62,7 @@ func (b *Binder) unify(construct string, branches []*expr.Expr, pos sql.Pos) (ty
 			t = t.Unsized()
 		}
 	}
+	t.Bounds = sharedBounds(branches)
 	for i, e := range branches {
 		if branches[i], err = b.cast(e, t, fn.Implicit, pos); err != nil {
 			return t, err

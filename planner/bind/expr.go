@@ -164,7 +164,7 @@ func (c clause) param(e *ast.Param) (*expr.Expr, error) {
 	for len(b.params) < e.Number {
 		b.params = append(b.params, types.Of(types.Unknown))
 	}
-	return &expr.Expr{Op: expr.OpParam, Type: b.params[e.Number-1], Index: e.Number - 1}, nil
+	return lookedUp(&expr.Expr{Op: expr.OpParam, Type: b.params[e.Number-1], Index: e.Number - 1})
 }
 
 // Scalar binds an expression of type t that reads no column, as an argument of

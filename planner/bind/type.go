@@ -23,7 +23,7 @@ const (
 var typeSubstitutes = map[string]string{
 	"serial": "integer", "serial4": "integer", "smallserial": "smallint", "serial2": "smallint", "bigserial": "bigint", "serial8": "bigint",
 	"timetz": "time or timestamptz", "money": "numeric", "bit": "bytea", "varbit": "bytea", "xml": "text", "inet": "text", "cidr": "text",
-	"macaddr": "text", "name": "text", "char": "text", "oid": "bigint", "regclass": "text", "regtype": "text", "tsvector": "text",
+	"macaddr": "text", "tsvector": "text",
 }
 
 // Type resolves the name of a type.
@@ -38,7 +38,10 @@ func Type(name ast.TypeName) (types.Type, error) {
 	if name.Fields != "" {
 		return t, Unsupported(name.Pos, "an interval type with fields", "Use plain interval, and date_trunc to drop the smaller fields.")
 	}
-	t.Array = name.Array
+	if name.Array && (t.Array || types.ArrayOf(t).OID() == 0) {
+		return t, sql.Errorf(sql.UndefinedObject, name.Pos, "could not find array type for data type %s", t)
+	}
+	t.Array = t.Array || name.Array
 	if len(name.Modifiers) == 0 {
 		return t, nil
 	}
@@ -107,6 +110,9 @@ func (c clause) explicitCast(e *ast.Cast) (*expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.Array && t.Bounds == types.FromOne && arg.Type.Bounds != types.FromOne {
+		t.Bounds = types.FromZero
+	}
 	return c.b.cast(arg, t, fn.Explicit, e.Pos)
 }
 
@@ -130,7 +136,7 @@ func (c clause) collate(e *ast.Collate) (*expr.Expr, error) {
 
 // CheckCollation accepts the names of byte order, for the types that hold text.
 func CheckCollation(name ast.Name, t types.Type) error {
-	if !slices.Contains([]types.ID{types.Unknown, types.Text, types.Varchar, types.Char}, t.ID) {
+	if !slices.Contains([]types.ID{types.Unknown, types.Text, types.Varchar, types.Char, types.Name, types.NodeTree}, t.ID) {
 		return sql.Errorf(sql.DatatypeMismatch, name.Pos, "collations are not supported by type %s", t.Unsized())
 	}
 	if !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic"}, name.Name) || name.Schema != "" && name.Schema != builtinSchema {

@@ -105,7 +105,7 @@ func KeyFamily(t types.Type) types.Type {
 	switch {
 	case t.Is(types.Int2), t.Is(types.Int4):
 		return types.Of(types.Int8)
-	case t.Is(types.Varchar):
+	case t.Is(types.Varchar), t.Is(types.Name):
 		return types.Of(types.Text)
 	}
 	return t.Unsized()

@@ -18,6 +18,8 @@ func Cast(e *Expr, to types.Type, context fn.CastContext) (*Expr, error) {
 	switch {
 	case from == to:
 		return e, nil
+	case to.Bounds == types.Vector && !from.Array && !e.IsNull() && e.Op != OpParam && fn.CanCast(from, to, context):
+		return apply(fn.FindCast(types.Of(types.Text), base, fn.Explicit), to, e), nil // it has a text form of its own
 	case from.Is(types.Unknown):
 		e = castUnknown(e, base)
 	case from.Unsized() != base:

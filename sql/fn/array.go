@@ -11,7 +11,7 @@ import (
 )
 
 // An array's value is the row of its elements, so joining arrays joins bytes.
-// Arrays have one dimension, and count from 1.
+// Arrays have one dimension, and count from their type's FirstIndex.
 
 func init() {
 	for _, f := range []Function{
@@ -23,18 +23,19 @@ func init() {
 		operator.Name = "||"
 		register(f.seesNulls(), operator.seesNulls())
 	}
-	length := func(n int) int64 { return int64(n) }
+	one := func(_, _ int64) int64 { return 1 }
 	register(
 		def("array", sig{Any, AnyArray}, joinElements).variadic().seesNulls().doc("Makes an array, as ARRAY[a, b] does."),
 		defWithSpace("subscript", sig{AnyArray, tInt4, Any}, (*workspace).subscript).total().doc("Returns the element a[i], or NULL."),
 		defWithSpace("slice", sig{AnyArray, tInt4, tInt4, AnyArray}, (*workspace).slice).total().doc("Returns the elements a[low:high]."),
 		defWithSpace("cardinality", sig{AnyArray, tInt4}, (*workspace).cardinality).total().doc("Counts the elements of an array."),
-		defWithSpace("array_length", sig{AnyArray, tInt4, tInt4}, dimension(length)).total().
+		defWithSpace("array_length", sig{AnyArray, tInt4, tInt4}, dimension(func(_, n int64) int64 { return n })).total().
 			doc("Returns the length of dimension 1 of an array, or NULL if it is empty."),
-		defWithSpace("array_upper", sig{AnyArray, tInt4, tInt4}, dimension(length)).total().doc("Returns the last subscript of an array."),
-		defWithSpace("array_lower", sig{AnyArray, tInt4, tInt4}, dimension(func(int) int64 { return 1 })).total().
+		defWithSpace("array_upper", sig{AnyArray, tInt4, tInt4}, dimension(func(first, n int64) int64 { return first + n - 1 })).total().
+			doc("Returns the last subscript of an array."),
+		defWithSpace("array_lower", sig{AnyArray, tInt4, tInt4}, dimension(func(first, _ int64) int64 { return first })).total().
 			doc("Returns the first subscript of an array."),
-		defWithSpace("array_ndims", sig{AnyArray, tInt4}, dimension(func(int) int64 { return 1 })).total().
+		defWithSpace("array_ndims", sig{AnyArray, tInt4}, dimension(one)).total().
 			doc("Counts the dimensions of an array: 1, or NULL if it is empty."),
 		defWithSpace("@>", sig{AnyArray, AnyArray, tBool}, matchElements(0, 1, false)).total(),
 		defWithSpace("<@", sig{AnyArray, AnyArray, tBool}, matchElements(1, 0, false)).total(),
@@ -122,10 +123,13 @@ func joinElements(c *Call) {
 	})
 }
 
+// shift turns a subscript of the first argument into one that counts from 1.
+func shift(c *Call) int64 { return 1 - c.Args[0].Type.FirstIndex() }
+
 func (w *workspace) subscript(c *Call) {
 	c.Out.Reset()
 	for row, i := range c.Args[1].Ints[:c.Rows] {
-		if c.Args[0].IsNull(row) || i < 1 || i > int64(w.elements(c.Args[0], row).Len()) {
+		if i += shift(c); c.Args[0].IsNull(row) || i < 1 || i > int64(w.elements(c.Args[0], row).Len()) {
 			c.Out.AppendNull()
 		} else {
 			c.Out.AppendFrom(w.elems, int(i-1))
@@ -136,7 +140,7 @@ func (w *workspace) subscript(c *Call) {
 func (w *workspace) slice(c *Call) {
 	buildRows(c, func(dst []byte, row int) ([]byte, error) {
 		elems := w.elements(c.Args[0], row)
-		for i := max(c.Args[1].Ints[row], 1); i <= min(c.Args[2].Ints[row], int64(elems.Len())); i++ {
+		for i := max(c.Args[1].Ints[row]+shift(c), 1); i <= min(c.Args[2].Ints[row]+shift(c), int64(elems.Len())); i++ {
 			dst = elems.AppendValue(dst, int(i-1))
 		}
 		return dst, nil
@@ -148,14 +152,14 @@ func (w *workspace) cardinality(c *Call) {
 }
 
 // dimension describes the dimension given last, which an empty array lacks.
-func dimension(describe func(length int) int64) func(*workspace, *Call) {
+func dimension(describe func(first, length int64) int64) func(*workspace, *Call) {
 	return func(w *workspace, c *Call) {
 		tryRows(c, func(row int) (int64, error) {
 			n := w.elements(c.Args[0], row).Len()
 			if n == 0 || len(c.Args) > 1 && c.Args[1].Ints[row] != 1 {
 				return 0, errNull
 			}
-			return describe(n), nil
+			return describe(c.Args[0].Type.FirstIndex(), int64(n)), nil
 		})
 	}
 }
@@ -200,11 +204,11 @@ func (w *workspace) position(c *Call) {
 			if c.Args[2].IsNull(row) {
 				return 0, errorf(sql.NullValueNotAllowed, "initial position must not be null")
 			}
-			start = max(int(c.Args[2].Ints[row]), 1)
+			start = max(int(c.Args[2].Ints[row]+shift(c)), 1)
 		}
 		for i := start; i <= n; i++ {
 			if w.matches(i - 1) {
-				return int64(i), nil
+				return int64(i) - shift(c), nil
 			}
 		}
 		return 0, errNull
@@ -217,7 +221,7 @@ func (w *workspace) positions(c *Call) {
 		n, err := w.search(c, row)
 		for i := range n {
 			if w.matches(i) {
-				position.Ints[0] = int64(i + 1)
+				position.Ints[0] = int64(i+1) - shift(c)
 				dst = position.AppendValue(dst, 0)
 			}
 		}

@@ -22,15 +22,18 @@ const (
 	Timespans Category = 'T'
 	Others    Category = 'U'
 	Unknowns  Category = 'X'
+	Internals Category = 'Z'
 )
 
 // CategoryOf returns the category of t.
 func CategoryOf(t types.Type) Category {
 	switch {
-	case t.ID == Any.ID || t == Anything:
+	case t.ID == Any.ID || t == Anything || t.ID == types.Void:
 		return Pseudo
 	case t.Array:
 		return Arrays
+	case t.ID == types.OID || t.ID.IsReg():
+		return Numbers
 	}
 	switch t.ID {
 	case types.Unknown:
@@ -39,8 +42,10 @@ func CategoryOf(t types.Type) Category {
 		return Booleans
 	case types.Int2, types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric:
 		return Numbers
-	case types.Text, types.Varchar, types.Char:
+	case types.Text, types.Varchar, types.Char, types.Name:
 		return Strings
+	case types.Letter, types.NodeTree:
+		return Internals
 	case types.Date, types.Time, types.Timestamp, types.TimestampTZ:
 		return Datetimes
 	case types.Interval:
@@ -51,7 +56,7 @@ func CategoryOf(t types.Type) Category {
 
 // preferred reports whether t is the type that its category resolves towards.
 func preferred(t types.Type) bool {
-	return slices.Contains(sig{tBool, tFloat8, tText, tTimestampTZ, tInterval}, t)
+	return slices.Contains(sig{tBool, tFloat8, tOID, tText, tTimestampTZ, tInterval}, t)
 }
 
 func isUnknown(t types.Type) bool { return t.Is(types.Unknown) }

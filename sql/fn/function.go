@@ -114,6 +114,8 @@ type Env struct {
 	Setting func(name string) (value string, ok bool)
 	// Schemas are those of the search path that exist.
 	Schemas []string
+	// Catalog is nil where no statement runs.
+	Catalog Catalog
 	// NextSerial draws a value for a serial column of the table being written.
 	// It is nil if there is none.
 	NextSerial func(column int) int64

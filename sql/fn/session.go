@@ -30,7 +30,7 @@ func init() {
 		def("current_epoch", sig{tInt8}, func(c *Call) { tryRows(c, func(int) (int64, error) { return int64(c.Env.Epoch), nil }) }).
 			stable().total().doc("Returns the epoch being read."),
 		def(NextSerialName, sig{tInt4, tInt8}, nextSerial).volatile().doc("Is the default of a serial column, given its place."),
-		def("pg_sleep", sig{tFloat8, tText}, sleep).volatile().doc("Waits for some seconds."),
+		def("pg_sleep", sig{tFloat8, types.Of(types.Void)}, sleep).volatile().doc("Waits for some seconds."),
 		def("random", sig{tFloat8}, func(c *Call) { tryRows(c, func(int) (float64, error) { return rand.Float64(), nil }) }).
 			volatile().total().doc("Returns a random number from 0 up to 1."),
 		def("gen_random_uuid", sig{tUUID}, func(c *Call) { buildRows(c, appendRandomUUID) }).volatile().total().doc("Returns a version 4 UUID."),
@@ -108,7 +108,6 @@ func currentSchemas(c *Call) {
 	})(c)
 }
 
-// sleep returns empty text, which prints as PostgreSQL's void does.
 func sleep(c *Call) {
 	const maxSeconds = 1e9 // within a Duration
 	build1(func(dst []byte, seconds float64) ([]byte, error) {

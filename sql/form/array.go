@@ -115,12 +115,12 @@ func (s *elementScanner) scan() bool {
 // The binary form of an array is the number of dimensions, whether it has NULLs
 // and the element OID; each dimension's length and lower bound; then each
 // element's length, or -1, and bytes. All numbers take 32 bits.
-func appendArrayBinary(dst []byte, elems *vec.Vector) []byte {
+func appendArrayBinary(dst []byte, elems *vec.Vector, first int64) []byte {
 	n, hasNulls := uint32(elems.Len()), uint32(0)
 	if elems.Nulls.Any() {
 		hasNulls = 1
 	}
-	header := []uint32{min(n, 1), hasNulls, elems.Type.OID(), n, 1}
+	header := []uint32{min(n, 1), hasNulls, elems.Type.OID(), n, uint32(first)}
 	for _, word := range header[:3+2*min(n, 1)] {
 		dst = binary.BigEndian.AppendUint32(dst, word)
 	}
@@ -150,7 +150,7 @@ func parseArrayBinary(dst []byte, t types.Type, data []byte) ([]byte, error) {
 	switch {
 	case short || dimensions < 0 || flags&^1 != 0 || n < 0:
 		return nil, badBinary(t)
-	case dimensions > 1 || low != 1 && n > 0:
+	case dimensions > 1 || low != int(t.FirstIndex()) && n > 0:
 		return nil, errArrayShape
 	case oid != t.Elem().OID():
 		return nil, sql.Errorf(sql.DatatypeMismatch, sql.NoPos, "binary data has array element type %d instead of expected %d", oid, t.Elem().OID())

@@ -3,6 +3,7 @@ package form
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"freshet/sql"
 	"freshet/sql/types"
@@ -21,7 +22,7 @@ const (
 // AppendBinary appends the binary form of row i of v, which is not NULL.
 func AppendBinary(dst []byte, v *vec.Vector, i int) []byte {
 	if v.Type.Array {
-		return appendArrayBinary(dst, elements(v, i))
+		return appendArrayBinary(dst, elements(v, i), v.Type.FirstIndex())
 	}
 	if v.Type.Kind() == types.KindInt {
 		size := int(v.Type.WireSize())
@@ -44,6 +45,9 @@ func AppendBinary(dst []byte, v *vec.Vector, i int) []byte {
 	case types.JSONB:
 		dst = append(dst, jsonbVersion)
 	}
+	if v.Type.ID.IsReg() {
+		return append(dst, v.Bytes(i)[:4]...)
+	}
 	return append(dst, v.Bytes(i)...)
 }
 
@@ -64,6 +68,10 @@ func fromWire(n int64, id types.ID) (_ int64, inRange bool) {
 	switch id {
 	case types.Bool:
 		return min(n&0xff, 1), true
+	case types.OID, types.XID:
+		return int64(uint32(n)), true
+	case types.Letter:
+		return n & 0xff, true
 	case types.Time:
 		return n, n >= 0 && n <= types.MicrosPerDay
 	case types.Date:
@@ -79,9 +87,12 @@ func fromWire(n int64, id types.ID) (_ int64, inRange bool) {
 	return n, true
 }
 
+// textual are the types with a size in pg_type whose binary form is their text.
+var textual = []types.ID{types.Name, types.ACLItem, types.Void}
+
 // ParseBinary is ParseText for the binary form.
 func ParseBinary(v *vec.Vector, data []byte) error {
-	if size := int(v.Type.WireSize()); size > 0 && len(data) != size {
+	if size := int(v.Type.WireSize()); size > 0 && len(data) != size && !slices.Contains(textual, v.Type.ID) {
 		return badBinary(v.Type)
 	}
 	switch t := v.Type; {
@@ -111,6 +122,8 @@ func ParseBinary(v *vec.Vector, data []byte) error {
 		addSpan(v, types.Span{Micros: signed(data[:8]), Days: int32(signed(data[8:12])), Months: int32(signed(data[12:]))})
 	case t.ID == types.Bytea || t.ID == types.UUID:
 		return EndValue(v, append(v.Data, data...))
+	case t.ID.IsReg():
+		return EndValue(v, types.AppendReg(v.Data, binary.BigEndian.Uint32(data), ""))
 	case t.ID == types.JSONB:
 		if len(data) == 0 || data[0] != jsonbVersion {
 			return badBinary(t)

@@ -20,12 +20,15 @@ var ErrTooLarge = sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "value is too 
 // AppendText appends the text form of row i of v, which is not NULL.
 func AppendText(dst []byte, v *vec.Vector, i int, zone *time.Location) []byte {
 	if v.Type.Array {
+		if v.Type.Bounds != types.FromOne {
+			return appendBoundedText(dst, elements(v, i), v.Type.Bounds)
+		}
 		return appendArrayText(dst, elements(v, i), zone)
 	}
 	switch v.Type.ID {
 	case types.Bool:
 		return append(dst, "ft"[v.Ints[i]&1])
-	case types.Int2, types.Int4, types.Int8:
+	case types.Int2, types.Int4, types.Int8, types.OID, types.XID:
 		return strconv.AppendInt(dst, v.Ints[i], 10)
 	case types.Float4, types.Float8:
 		return types.AppendFloat(dst, v.Floats[i], v.Type.ID)
@@ -47,6 +50,12 @@ func AppendText(dst []byte, v *vec.Vector, i int, zone *time.Location) []byte {
 		return v.Spans[i].AppendText(dst)
 	case types.UUID:
 		return types.AppendUUID(dst, v.Bytes(i))
+	case types.Letter:
+		return types.AppendLetter(dst, byte(v.Ints[i]))
+	}
+	if v.Type.ID.IsReg() {
+		_, name := types.SplitReg(v.Bytes(i))
+		return append(dst, name...)
 	}
 	return append(dst, v.Bytes(i)...)
 }
@@ -109,6 +118,10 @@ func parseText(v *vec.Vector, text []byte, zone *time.Location) (err error) {
 		n, err = types.ParseTimestamp(text)
 	case types.TimestampTZ:
 		n, err = types.ParseTimestampTZ(text, zone)
+	case types.OID, types.XID:
+		n, err = types.ParseOID(text, v.Type.ID)
+	case types.Letter:
+		n = int64(types.ParseLetter(text))
 	default:
 		n, err = types.ParseInt(text, v.Type.ID)
 	}
@@ -125,8 +138,12 @@ func parseBytes(v *vec.Vector, text []byte, zone *time.Location) error {
 	}
 	var data []byte
 	switch {
+	case v.Type.Bounds == types.Vector:
+		data, err = parseVectorText(v.Data, v.Type.Elem(), text)
 	case v.Type.Array:
 		data, err = parseArrayText(v.Data, v.Type.Elem(), text, zone)
+	case v.Type.ID >= types.OID:
+		data, err = parseSystemText(v.Data, v.Type.ID, text)
 	case v.Type.ID == types.Bytea:
 		data, err = types.DecodeBytea(v.Data, text)
 	case v.Type.ID == types.UUID:

@@ -31,10 +31,34 @@ const (
 	JSONB                 // the text as PostgreSQL prints it
 )
 
+// The base types of the catalog. Those from RegClass on hold what AppendReg writes.
+const (
+	OID      ID = iota + JSONB + 1 // unsigned, 32 bits
+	XID                            // as OID
+	Name                           // as Text, cut by FitName
+	Letter                         // "char": one byte
+	NodeTree                       // the SQL text of an expression
+	ACLItem                        // as Text
+	Void                           // no bytes
+	RegClass
+	RegType
+	RegNamespace
+	RegRole
+	RegProc
+	RegProcedure
+	RegOper
+	RegOperator
+	RegCollation
+	RegConfig
+	RegDictionary
+)
+
 // Type is a SQL type: a base type, or a one-dimensional array of one.
 type Type struct {
 	ID    ID
 	Array bool `json:",omitzero"`
+
+	Bounds Bounds `json:",omitzero"`
 
 	// Sized says that the type was declared with a modifier: the length of a
 	// string, the digits of a numeric, or the fractional digits of a time.
@@ -54,7 +78,7 @@ func ArrayOf(elem Type) Type {
 
 // Elem returns the type of an array's elements.
 func (t Type) Elem() Type {
-	t.Array = false
+	t.Array, t.Bounds = false, FromOne
 	return t
 }
 
@@ -105,6 +129,25 @@ var baseTypes = [...]baseType{
 	UUID:        {"uuid", "uuid", KindBytes, 2950, 2951, 16},
 	JSON:        {"json", "json", KindBytes, 114, 199, -1},
 	JSONB:       {"jsonb", "jsonb", KindBytes, 3802, 3807, -1},
+
+	OID:           {"oid", "oid", KindInt, 26, 1028, 4},
+	XID:           {"xid", "xid", KindInt, 28, 1011, 4},
+	Name:          {"name", "name", KindBytes, 19, 1003, 64},
+	Letter:        {`"char"`, "char", KindInt, 18, 1002, 1},
+	NodeTree:      {"pg_node_tree", "pg_node_tree", KindBytes, 194, 0, -1},
+	ACLItem:       {"aclitem", "aclitem", KindBytes, 1033, 1034, 12},
+	Void:          {"void", "void", KindBytes, 2278, 0, 4},
+	RegClass:      {"regclass", "regclass", KindBytes, 2205, 2210, 4},
+	RegType:       {"regtype", "regtype", KindBytes, 2206, 2211, 4},
+	RegNamespace:  {"regnamespace", "regnamespace", KindBytes, 4089, 4090, 4},
+	RegRole:       {"regrole", "regrole", KindBytes, 4096, 4097, 4},
+	RegProc:       {"regproc", "regproc", KindBytes, 24, 1008, 4},
+	RegProcedure:  {"regprocedure", "regprocedure", KindBytes, 2202, 2207, 4},
+	RegOper:       {"regoper", "regoper", KindBytes, 2203, 2208, 4},
+	RegOperator:   {"regoperator", "regoperator", KindBytes, 2204, 2209, 4},
+	RegCollation:  {"regcollation", "regcollation", KindBytes, 4191, 4192, 4},
+	RegConfig:     {"regconfig", "regconfig", KindBytes, 3734, 3735, 4},
+	RegDictionary: {"regdictionary", "regdictionary", KindBytes, 3769, 3770, 4},
 }
 
 // Kind returns the physical form of t's values.
@@ -131,11 +174,19 @@ func ByInternalName(name string) (Type, bool) {
 			return Of(ID(id)), true
 		}
 	}
+	for t := range vectorOIDs {
+		if t.String() == name {
+			return t, true
+		}
+	}
 	return Type{}, false
 }
 
 // String returns t as PostgreSQL's format_type prints it.
 func (t Type) String() string {
+	if t.Bounds == Vector {
+		return t.InternalName() + "vector"
+	}
 	if t.Array {
 		return t.Elem().String() + "[]"
 	}
@@ -157,6 +208,9 @@ func (t Type) String() string {
 
 // OID returns PostgreSQL's identifier of t.
 func (t Type) OID() uint32 {
+	if t.Bounds == Vector {
+		return vectorOIDs[t]
+	}
 	if t.Array {
 		return baseTypes[t.ID].arrayOID
 	}
@@ -168,6 +222,11 @@ func ByOID(oid uint32) (Type, bool) {
 	for id, b := range baseTypes {
 		if oid != 0 && (b.oid == oid || b.arrayOID == oid) {
 			return Type{ID: ID(id), Array: b.arrayOID == oid}, true
+		}
+	}
+	for t, its := range vectorOIDs {
+		if its == oid {
+			return t, true
 		}
 	}
 	return Type{}, false
