@@ -31,6 +31,7 @@ func (e *Engine) alter(s *plan.Alter) error {
 			}
 		}
 		d.record.Altered, d.record.Schemas, d.record.Access = s.Relations, s.Schemas, s.Access
+		d.record.Notes = s.Notes
 		return nil
 	}})
 }

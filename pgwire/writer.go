@@ -69,7 +69,7 @@ func (w *writer) describe(shape session.Shape) {
 	fields := make([]pgproto3.FieldDescription, len(shape.Columns))
 	for i, c := range shape.Columns {
 		fields[i] = pgproto3.FieldDescription{
-			Name: []byte(c.Name), DataTypeOID: c.Type.OID(),
+			Name: []byte(c.Name), TableOID: uint32(c.Origin.Relation), TableAttributeNumber: c.Origin.Number, DataTypeOID: c.Type.OID(),
 			DataTypeSize: c.Type.WireSize(), TypeModifier: c.Type.WireModifier(),
 		}
 		if shape.Binary.At(i) {

@@ -8,6 +8,7 @@
 package planner
 
 import (
+	"slices"
 	"time"
 
 	"freshet/planner/bind"
@@ -33,6 +34,9 @@ type Context struct {
 
 	// SearchPath lists the schemas of unqualified names. Nil means public.
 	SearchPath []string
+
+	// Database is the name under which the session knows the one database.
+	Database string
 
 	// RefuseUnbounded is the setting unbounded_state = 'error'.
 	RefuseUnbounded bool
@@ -83,7 +87,7 @@ func newPlanner(c Context, mode bind.Mode) *planner {
 	if c.SearchPath == nil {
 		c.SearchPath = []string{catalog.PublicSchema}
 	}
-	binder := bind.New(bind.Config{Catalog: c.Catalog, Zone: c.Zone, Params: c.Params, Mode: mode, SearchPath: c.SearchPath})
+	binder := bind.New(bind.Config{Catalog: c.Catalog, Zone: c.Zone, Params: c.Params, Mode: mode, SearchPath: c.SearchPath, Database: c.Database})
 	return &planner{Context: c, mode: mode, binder: binder}
 }
 
@@ -153,6 +157,8 @@ func (p *planner) statement(statement ast.Statement) (plan.Statement, error) {
 		return p.createTableAs(s)
 	case *ast.CreateIndex:
 		return p.createIndex(s)
+	case *ast.Comment:
+		return p.comment(s)
 	case *ast.CreateSchema:
 		return p.createSchema(s)
 	}
@@ -186,6 +192,13 @@ func (p *planner) query(root logical.Node, err error) (plan.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
+	bound := slices.Clone(root.Columns())
 	compiled, err := p.compile(root, false)
-	return &plan.Query{Plan: compiled}, err
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range bound {
+		compiled.Root().Columns[i].Origin = p.binder.Origin(c)
+	}
+	return &plan.Query{Plan: compiled}, nil
 }

@@ -24,7 +24,7 @@ func (p *planner) newRelation(kind catalog.Kind, name ast.Name, statement ast.St
 	switch {
 	case err != nil:
 		return nil, err
-	case schema == catalog.SystemSchema:
+	case catalog.BelongsToServer(schema):
 		return nil, sql.Errorf(sql.InsufficientPrivilege, name.Pos, "permission denied to create %q", name).
 			WithHint("Schema %s belongs to the server. Use schema %s.", schema, catalog.PublicSchema)
 	}

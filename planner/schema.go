@@ -21,12 +21,12 @@ func (p *planner) createSchema(s *ast.CreateSchema) (plan.Statement, error) {
 
 // checkSchemaName checks that a schema can take a name.
 func (p *planner) checkSchemaName(name ast.Ident) error {
-	if p.Catalog.HasSchema(name.Name) {
+	if p.Catalog.HasSchema(name.Name) && name.Name != catalog.BuiltinSchema {
 		return sql.Errorf(sql.DuplicateSchema, name.Pos, "schema %q already exists", name.Name)
 	}
-	if strings.HasPrefix(name.Name, "pg_") || name.Name == "information_schema" {
+	if strings.HasPrefix(name.Name, "pg_") {
 		return sql.Errorf(sql.ReservedName, name.Pos, "unacceptable schema name %q", name.Name).
-			WithDetail(`The prefix "pg_" and the name "information_schema" are reserved for system schemas.`)
+			WithDetail(`The prefix "pg_" is reserved for system schemas.`)
 	}
 	return nil
 }
@@ -35,7 +35,7 @@ func (p *planner) checkSchemaName(name ast.Ident) error {
 // a missing one is a notice.
 func (p *planner) schema(name ast.Name, ifExists bool) (bool, error) {
 	switch {
-	case name.Name == catalog.SystemSchema:
+	case catalog.BelongsToServer(name.Name):
 		return false, sql.Errorf(sql.InsufficientPrivilege, name.Pos, "permission denied: schema %s belongs to the server", name.Name)
 	case p.Catalog.HasSchema(name.Name):
 		return true, nil

@@ -42,6 +42,7 @@ func (p *planner) createView(s *ast.CreateView) (plan.Statement, error) {
 		return create, err
 	}
 	r.ID = old.ID
+	keepComments(old, r)
 	return &plan.Alter{Catalog: p.Catalog, Relations: []*catalog.Relation{r}}, cmp.Or(checkSameColumns(old, r), p.checkReplaceable(old))
 }
 

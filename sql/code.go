@@ -58,6 +58,7 @@ const (
 	DependentObjectsStillExist    Code = "2BP01"
 	InvalidCursorName             Code = "34000"
 	InvalidSavepoint              Code = "3B001"
+	InvalidCatalogName            Code = "3D000"
 	InvalidSchemaName             Code = "3F000"
 	SerializationFailure          Code = "40001"
 	InsufficientPrivilege         Code = "42501"

@@ -21,6 +21,9 @@ func (m *Machine) define(e *epoch) error {
 	if e.Schemas != nil {
 		m.catalog = m.catalog.WithSchemas(e.Schemas)
 	}
+	if e.Notes != nil {
+		m.catalog = m.catalog.WithNotes(e.Notes)
+	}
 	if e.Access != nil {
 		m.catalog = m.catalog.WithAccess(e.Access)
 	}

@@ -30,6 +30,7 @@ type metaHeader struct {
 	Ledger  ledgerSize
 	Schemas []string
 	Access  *catalog.Access
+	Notes   *catalog.Notes
 }
 
 func metaKey(kind byte, id catalog.ID) []byte {
@@ -61,7 +62,7 @@ func (m *Machine) Save() error {
 		run.Delete(metaKey('s', id))
 	}
 	m.meta.dropped = nil
-	err := putJSON(run, []byte{'h'}, metaHeader{metaVersion, m.nextID, m.ledger.size, m.catalog.Schemas(), m.catalog.Access()})
+	err := putJSON(run, []byte{'h'}, metaHeader{metaVersion, m.nextID, m.ledger.size, m.catalog.Schemas(), m.catalog.Access(), m.catalog.Notes()})
 	for _, n := range m.byID {
 		if n.fresh && err == nil {
 			err = putJSON(run, metaKey('d', n.ID), n.Definition)
@@ -112,7 +113,7 @@ func (m *Machine) load() error {
 			born = append(born, d.Relation)
 		}
 	}
-	m.catalog = m.catalog.WithSchemas(header.Schemas).WithAccess(header.Access).With(born...)
+	m.catalog = m.catalog.WithSchemas(header.Schemas).WithAccess(header.Access).WithNotes(header.Notes).With(born...)
 	m.arrange()
 	return nil
 }

@@ -25,6 +25,7 @@ type Record struct {
 	Altered   []*catalog.Relation `json:",omitzero"` // in place of those with the same IDs
 	Schemas   []string            `json:",omitzero"` // all of them, if they change
 	Access    *catalog.Access     `json:",omitzero"` // all of it, if it changes
+	Notes     *catalog.Notes      `json:",omitzero"` // likewise
 	Created   []*Definition       `json:",omitzero"`
 	Delivered []Delivery          `json:",omitzero"`
 	Inputs    []Input             `json:",omitzero"`
@@ -59,7 +60,7 @@ type Outcome struct {
 
 // Empty reports whether r would change nothing by itself.
 func (r *Record) Empty() bool {
-	return r.Access == nil && len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs) == 0
+	return r.Access == nil && r.Notes == nil && len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs) == 0
 }
 
 // Size returns about the bytes that r takes in the journal.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"freshet/planner/plan"
 	"freshet/sql"
@@ -181,7 +180,7 @@ func (s *Session) start(ctx context.Context, p *Portal, inParts bool, last func(
 	if err := s.refresh(p.prepared); err != nil {
 		return err
 	}
-	if !slices.Equal(p.prepared.Columns, p.Shape.Columns) {
+	if !plan.SameColumns(p.prepared.Columns, p.Shape.Columns) {
 		return errResultChanged
 	}
 	p.ran = true

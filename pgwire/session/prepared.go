@@ -1,7 +1,6 @@
 package session
 
 import (
-	"slices"
 	"time"
 
 	"freshet/pgwire/setting"
@@ -43,7 +42,7 @@ func (s *Session) planKey() planKey {
 
 // planContext takes the present key.
 func (s *Session) planContext(k planKey, params []types.Type) planner.Context {
-	return planner.Context{Catalog: k.catalog, Zone: k.zone, SearchPath: s.schemas(k.catalog), Params: params, RefuseUnbounded: k.refuseUnbounded}
+	return planner.Context{Catalog: k.catalog, Zone: k.zone, SearchPath: s.schemas(k.catalog), Database: s.login.Database, Params: params, RefuseUnbounded: k.refuseUnbounded}
 }
 
 // Prepare parses one statement and keeps it under name. The empty name may be
@@ -148,7 +147,7 @@ func (s *Session) refresh(p *Prepared) error {
 	if err := s.describe(&fresh); err != nil {
 		return err
 	}
-	if p.planned != nil && !slices.Equal(fresh.Columns, p.Columns) {
+	if p.planned != nil && !plan.SameColumns(fresh.Columns, p.Columns) {
 		return errResultChanged
 	}
 	*p = fresh

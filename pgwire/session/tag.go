@@ -65,6 +65,8 @@ func commandOf(statement ast.Statement) string {
 		return "CREATE INDEX"
 	case *ast.CreateSchema:
 		return "CREATE SCHEMA"
+	case *ast.Comment:
+		return "COMMENT"
 	case *ast.Drop:
 		return "DROP " + s.Kind.String()
 	case *ast.Alter:

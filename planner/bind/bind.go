@@ -47,6 +47,7 @@ type Config struct {
 	Mode    Mode
 
 	SearchPath []string // of schemas, which need not exist
+	Database   string   // the one that may qualify a name
 }
 
 // Binder binds the parts of one statement.
@@ -85,7 +86,7 @@ func New(c Config) *Binder {
 		env:       &fn.Env{Zone: c.Zone},
 		mode:      c.Mode,
 		params:    slices.Clone(c.Params),
-		names:     names{searchPath: c.SearchPath},
+		names:     names{searchPath: c.SearchPath, database: c.Database},
 		positions: map[*expr.Expr]sql.Pos{},
 
 		records:       map[logical.ID][]logical.Column{},

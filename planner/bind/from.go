@@ -17,7 +17,9 @@ func (b *Binder) fromItem(outer *scope, item ast.TableExpr) (node logical.Node, 
 	var alias ast.Alias
 	switch item := item.(type) {
 	case *ast.TableRef:
-		node, t, err = b.tableRef(outer, item)
+		if node, t, err = b.tableRef(outer, item); err == nil && t.relation != nil {
+			b.noteOrigins(t)
+		}
 		alias = item.Alias
 	case *ast.DerivedTable:
 		if node, err = b.query(outer, item.Query); err == nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"freshet/planner/logical"
+	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/ast"
 	"freshet/sql/catalog"
@@ -12,10 +14,12 @@ import (
 // names is what the binder knows and has learnt of the names of relations.
 type names struct {
 	searchPath []string
+	database   string
 	expanding  *catalog.Relation // the plain view whose query is being bound, if any
 
 	inputs     []catalog.ID
 	references []catalog.Reference
+	origins    map[logical.ID]plan.Origin
 }
 
 // Inputs returns the relations that were named so far, also within plain views,
@@ -80,17 +84,15 @@ func (b *Binder) Object(name ast.Name) (*catalog.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, schema := range schemas {
-		if r := b.catalog.Lookup(schema, name.Name); r != nil {
-			return r, nil
-		}
+	if r := b.catalog.Find(schemas, name.Name); r != nil && (name.Schema == "" || name.Schema == r.Schema) {
+		return r, nil
 	}
 	missing := sql.Errorf(sql.UndefinedTable, name.Pos, "relation %q does not exist", name)
 	var visible []string
 	for _, r := range b.catalog.Relations() {
 		if slices.Contains(schemas, r.Schema) {
 			visible = append(visible, r.Name)
-		} else if r.Name == name.Name {
+		} else if r.Name == name.Name && r.Schema != catalog.InformationSchema {
 			return nil, missing.WithHint("Did you mean %s.%s?", ast.QuoteIdent(r.Schema), ast.QuoteIdent(r.Name))
 		}
 	}
@@ -103,8 +105,8 @@ func (b *Binder) Object(name ast.Name) (*catalog.Relation, error) {
 // schemas returns where name is looked up.
 func (b *Binder) schemas(name ast.Name) ([]string, error) {
 	switch {
-	case name.Database != "":
-		return nil, Unsupported(name.Pos, "a name qualified by a database", "Write schema.name: a server has one database.")
+	case name.Database != "" && name.Database != b.database:
+		return nil, Unsupported(name.Pos, "a name qualified by another database", "Write schema.name: a server has one database.")
 	case name.Schema != "":
 		return []string{name.Schema}, nil
 	}

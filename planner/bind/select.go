@@ -139,7 +139,9 @@ func (l *selectList) addTarget(target ast.Target) error {
 }
 
 func (l *selectList) add(name string, value *expr.Expr) {
-	l.Add(l.clause.b.newColumn(name, value.Type), value)
+	column := l.clause.b.newColumn(name, value.Type)
+	l.clause.b.passOrigin(column, value)
+	l.Add(column, value)
 }
 
 func (l *selectList) hasExtras() bool { return len(l.Output) > l.visible }

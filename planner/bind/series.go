@@ -273,6 +273,8 @@ func (b *Binder) tableFunc(outer *scope, item *ast.TableFunc) (logical.Node, *ta
 
 func setColumnName(function, table string, i, columns int) string {
 	switch {
+	case fn.ListColumns[function] != nil:
+		return fn.ListColumns[function][i]
 	case function == expandArray:
 		return []string{"x", "n"}[i]
 	case strings.Contains(function, "_each"):

@@ -87,6 +87,8 @@ func (n *Node) Operator() string {
 type Column struct {
 	Name string
 	Type types.Type
+
+	Origin Origin `json:"-"` // of a statement's result
 }
 
 // Types returns the types of the node's columns.

@@ -90,6 +90,7 @@ type Alter struct {
 	Relations []*catalog.Relation // in place of those with the same IDs
 	Schemas   []string            // all of them, if they change
 	Access    *catalog.Access     // all of it, if it changes
+	Notes     *catalog.Notes      // likewise
 }
 
 // AddColumns gives a table more columns. The engine computes their Missing values.

@@ -26,6 +26,7 @@ type Catalog struct {
 	byName  map[qualifiedName]*Relation
 	indexes map[ID][]*Relation
 	access  *Access
+	notes   *Notes
 }
 
 type qualifiedName struct{ schema, name string }
@@ -40,7 +41,7 @@ func (c *Catalog) Lookup(schema, name string) *Relation {
 
 // HasSchema reports whether a schema exists.
 func (c *Catalog) HasSchema(schema string) bool {
-	return slices.Contains(c.Schemas(), schema)
+	return BelongsToServer(schema) || slices.Contains(c.Schemas(), schema)
 }
 
 var firstSchemas = []string{SystemSchema, PublicSchema}
@@ -57,6 +58,7 @@ func (c *Catalog) Schemas() []string {
 func (c *Catalog) WithSchemas(schemas []string) *Catalog {
 	changed := *c
 	changed.schemas = slices.Sorted(slices.Values(schemas))
+	changed.notes = c.Notes().after(c.Schemas(), changed.Schemas())
 	return &changed
 }
 
@@ -89,7 +91,7 @@ func (c *Catalog) Without(id ID) *Catalog {
 }
 
 func (c *Catalog) holding(byID map[ID]*Relation) *Catalog {
-	next := &Catalog{schemas: c.schemas, access: c.access, byID: byID, byName: make(map[qualifiedName]*Relation, len(byID)), indexes: map[ID][]*Relation{}}
+	next := &Catalog{schemas: c.schemas, access: c.access, notes: c.notes, byID: byID, byName: make(map[qualifiedName]*Relation, len(byID)), indexes: map[ID][]*Relation{}}
 	for _, r := range next.Relations() {
 		next.byName[qualifiedName{r.Schema, r.Name}] = r
 		if r.Kind == Index {

@@ -44,6 +44,9 @@ type Relation struct {
 	// KeyName is the name of a table's primary key constraint.
 	KeyName string `json:",omitzero"`
 
+	// The comments on the relation, and on the constraint and the index of its key.
+	Comment, KeyComment, KeyIndexComment string `json:",omitzero"`
+
 	AppendOnly bool       `json:",omitzero"`
 	Checks     []Check    `json:",omitzero"`
 	Watermark  *Watermark `json:",omitzero"` // as declared on a table or source
@@ -87,6 +90,7 @@ type Column struct {
 	Default   *expr.Expr `json:",omitzero"`
 	Generated *expr.Expr `json:",omitzero"` // over the columns that are not generated
 	Serial    bool       `json:",omitzero"` // Default draws from a counter
+	Comment   string     `json:",omitzero"`
 
 	// Metadata is set if the connector fills the column with something about a
 	// record, rather than the format with one of its fields.
@@ -129,6 +133,7 @@ type Reference struct {
 type Check struct {
 	Name      string
 	Condition *expr.Expr
+	Comment   string `json:",omitzero"`
 }
 
 // Watermark declares a timestamp or timestamptz column as event time.

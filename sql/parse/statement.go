@@ -52,6 +52,8 @@ func (p *parser) statement() ast.Statement {
 		return p.explain()
 	case "refresh":
 		return p.refresh()
+	case "comment":
+		return p.comment()
 	case "checkpoint":
 		return p.checkpoint()
 	case "flush":

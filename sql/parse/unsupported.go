@@ -39,7 +39,6 @@ var unsupportedStatements = []refusal{
 	refusalOf("listen, notify", "Use SUBSCRIBE to follow the changes of a table or view."),
 	refusalOf("lock", "There are no locks. A transaction whose writes conflict fails with 40001 and can be retried."),
 	refusalOf("vacuum, analyze, analyse, cluster, reindex", "Storage needs no upkeep. Leave the statement out."),
-	refusalOf("comment", "Keep comments in the SQL that creates the object."),
 	refusalOf("import foreign schema", "Use CREATE SOURCE or CREATE LOOKUP TABLE."),
 	refusalOf("commit prepared, rollback prepared", hintTwoPhase),
 }
