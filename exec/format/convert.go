@@ -25,6 +25,9 @@ type converter struct {
 	zone  *time.Location
 	unit  timeUnit
 
+	connect *connectField // set if JSON follows the conventions of Kafka Connect
+	element *converter
+
 	// The last timestamp read: neighbours in a fast stream often share theirs.
 	lastText   []byte
 	lastMicros int64
@@ -71,6 +74,15 @@ func newConverter(name string, t types.Type, zone *time.Location, unit timeUnit)
 	return c
 }
 
+// forElements returns the converter of an array column's elements.
+func (c *converter) forElements() *converter {
+	if c.element == nil {
+		element := newConverter(c.name, c.typ.Elem(), c.zone, c.unit)
+		element.connect, c.element = c.connect, &element
+	}
+	return c.element
+}
+
 // blame names the column in an error of its value.
 func (c *converter) blame(err error) error {
 	if hint := sql.AsError(err).Hint; hint != "" {
@@ -87,6 +99,11 @@ func (c *converter) appendText(v *vec.Vector, text []byte) error {
 			return nil
 		}
 	}
+	return c.appendStandard(v, text)
+}
+
+// appendStandard is appendText for text in SQL's own form.
+func (c *converter) appendStandard(v *vec.Vector, text []byte) error {
 	if c.class != timestampClass {
 		return form.ParseText(v, text, c.zone)
 	}

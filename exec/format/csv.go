@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"freshet/sql"
 	"freshet/sql/option"
 	"freshet/sql/types"
 	"freshet/sql/vec"
@@ -15,16 +14,19 @@ import (
 
 // csvInput reads delimited text. An unquoted field that equals null is NULL.
 type csvInput struct {
-	schema        *schema
+	schema        *Schema
 	header        bool
 	delimiters    string // those that a header may use, in order of preference
 	quote, escape byte
 	null          string
 }
 
-func newCSVInput(s *schema, options *option.Reader) *csvInput {
+func newCSVInput(s *Schema, options *option.Reader, t Transport) *csvInput {
 	in := &csvInput{schema: s, null: options.String("null", ""), delimiters: ",;\t|"}
-	in.header = options.Bool("header", !options.Bool("without_header", false))
+	in.header = options.Bool("header", !options.Bool("without_header", t == Messages))
+	if in.header && t == Messages {
+		options.Invalid("header", "false: messages have no header, and their fields are in the order of the columns")
+	}
 	in.quote = readCharacter(options, "quote", '"')
 	in.escape = readCharacter(options, "escape", in.quote)
 	if _, given := options.Lookup("delimiter"); given || !in.header {
@@ -57,49 +59,63 @@ func (in *csvInput) NewDecoder(columns []int, context []byte) (Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &csvDecoder{csvInput: in, framing: framing}
-	d.splitter = csvSplitter{delimiter: in.delimiters[0], quote: in.quote, escape: in.escape}
-	d.converters, d.places = in.schema.project(columns)
-	switch {
-	case !in.header:
-		d.sources = make([]int, len(columns))
-		for column, c := range in.schema.columns {
-			if c.Generated != nil {
-				continue
-			}
-			if place := d.places[column]; place != unused {
-				d.sources[place] = d.width
-			}
-			d.width++
-		}
-	case len(header) > 0:
+	d := in.newDecoder(columns)
+	if d.framing = framing; in.header && len(header) > 0 {
 		d.splitter.delimiter = header[0]
-		_, _, err = d.splitter.split(header, 1, true)
-		if err == nil {
+		if _, _, err = d.splitter.split(header, 1, true); err == nil {
 			err = d.bindHeader(header[1:])
 		}
 	}
 	return d, err
 }
 
+func (in *csvInput) newDecoder(columns []int) *csvDecoder {
+	d := &csvDecoder{csvInput: in, columns: columns, builder: in.schema.NewBuilder(columns), diff: unused}
+	d.splitter = csvSplitter{delimiter: in.delimiters[0], quote: in.quote, escape: in.escape}
+	d.converters, _ = in.schema.project(columns, false)
+	if !in.header {
+		var order []int
+		if in.schema.Flat {
+			order, d.diff = []int{unused, unused}, 1
+		}
+		for column, c := range in.schema.columns {
+			if c.Generated == nil && c.Metadata == nil {
+				order = append(order, column)
+			}
+		}
+		d.bindOrder(columns, order)
+	}
+	return d
+}
+
+// bindOrder takes the fields to be the columns in order.
+func (d *csvDecoder) bindOrder(columns, order []int) {
+	d.sources, d.width = nil, len(order)
+	for _, column := range columns {
+		d.sources = append(d.sources, slices.Index(order, column))
+	}
+}
+
 // csvDecoder stores the delimiter and the header in its context.
 type csvDecoder struct {
 	*csvInput
 	converters []converter
-	places     []int
+	columns    []int
 	framing    framing
 	splitter   csvSplitter
+	builder    *Builder
 
 	heading   []byte // the delimiter, then the header as written
 	width     int    // the fields in a record; 0 while the header is awaited
 	sources   []int  // for each converter its field, or unused
+	diff      int    // the field that holds the weight, or unused
 	unrelated bool   // the header names no declared column
 	spaced    bool   // the header has a space after each delimiter, so that is no data
 }
 
 var (
 	errNotHeader     = errors.New("the line names none of the declared columns, so it is not the header; check delimiter, or set header = false")
-	errForeignHeader = fmt.Errorf("%w; check the names in the header, or set header = false", errNoColumns)
+	errForeignHeader = fmt.Errorf("%w; check the names in the header, or set header = false", ErrNoColumns)
 	errOverlongCSV   = fmt.Errorf("%w, or a quote is not closed", errOverlong)
 )
 
@@ -129,10 +145,9 @@ func (d *csvDecoder) Decode(data []byte, last bool, out *Decoded) (used int, err
 			}
 		case d.width > 1 && d.blank():
 		default:
-			if err := d.appendFields(out.Rows.Cols); err != nil {
-				out.refuse(used, end, err)
-			} else {
-				out.accept(used, end)
+			d.builder.Begin(Extent{used, end}, out)
+			if err := d.addRecord(d.builder); err != nil {
+				d.builder.Refuse(err)
 			}
 		}
 		used = next
@@ -204,22 +219,19 @@ func (d *csvDecoder) readHeader(data []byte, start, end int, out *Decoded) error
 
 // bindHeader finds each column's field in the header just split.
 func (d *csvDecoder) bindHeader(header []byte) error {
-	chosen := make([]choice, len(d.converters))
-	tied := make([]bool, len(chosen))
-	for i, f := range d.splitter.fields {
-		column, quality := d.schema.findHeading(f.text)
-		if place := d.places[column]; quality != noMatch && place != unused && quality >= chosen[place].quality {
-			chosen[place], tied[place] = choice{i, quality}, quality == chosen[place].quality
-		}
+	var names []string
+	for _, f := range d.splitter.fields {
+		names = append(names, string(f.text))
 	}
-	if place := slices.Index(tied, true); place >= 0 {
-		return sql.Errorf(sql.AmbiguousColumn, sql.NoPos, "the header names column %q more than once", d.converters[place].name).
-			WithHint("Rename one of them in the file.")
+	var err error
+	if d.sources, err = d.schema.Bind(names, d.columns, false); err != nil && !errors.Is(err, ErrNoColumns) {
+		return err
 	}
-	d.sources = make([]int, len(chosen))
-	for place, c := range chosen {
-		if d.sources[place] = c.member; c.quality == noMatch {
-			d.sources[place] = unused
+	d.unrelated = err != nil
+	if d.schema.Flat {
+		d.diff = slices.IndexFunc(names, IsDiffField)
+		if d.diff == unused && d.schema.Envelope == Changelog {
+			return ErrNoDiff
 		}
 	}
 	d.spaced = !slices.ContainsFunc(d.splitter.fields[1:], func(f field) bool {
@@ -227,8 +239,19 @@ func (d *csvDecoder) bindHeader(header []byte) error {
 		return byteAt(f.text, 0) != ' ' || quality != noMatch
 	})
 	d.heading = append([]byte{d.splitter.delimiter}, header...)
-	d.width, d.unrelated = len(d.splitter.fields), d.namedColumns() == 0
+	d.width = len(names)
 	return nil
+}
+
+// addRecord adds the record just split.
+func (d *csvDecoder) addRecord(b *Builder) error {
+	if err := d.appendFields(b.Cols()); err != nil {
+		return err
+	}
+	if d.diff == unused {
+		return b.Accept(1)
+	}
+	return b.Accept(parseDiff(bytes.TrimSpace(d.splitter.fields[d.diff].text)))
 }
 
 func (d *csvDecoder) appendFields(cols []*vec.Vector) error {

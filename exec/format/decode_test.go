@@ -166,7 +166,8 @@ func TestNewInputRefuses(t *testing.T) {
 		connector catalog.Connector
 		want      sql.Code
 	}{
-		{catalog.Connector{Format: "debezium"}, sql.FeatureNotSupported},
+		{catalog.Connector{Format: "debezium"}, sql.InvalidTableDefinition},
+		{catalog.Connector{Format: "maxwell"}, sql.FeatureNotSupported},
 		{catalog.Connector{Encode: "avro"}, sql.FeatureNotSupported},
 		{catalog.Connector{Options: option.Set{"delimiter": ";"}}, sql.InvalidParameterValue},
 		{catalog.Connector{Options: option.Set{"timestamp_unit": "days"}}, sql.InvalidParameterValue},

@@ -1,12 +1,16 @@
 // Package format turns bytes into batches and batches into bytes. It knows no
 // transport, so any format works with any connector, and with COPY.
+//
+// Records travel as a stream of bytes (Input, Output) or one by one (MessageInput,
+// MessageOutput). What FORMAT names is an Envelope, whose rules are in Builder for
+// reading and in Layout for writing. What ENCODE names is JSON or CSV, which are
+// here, or one of the sub-packages. Package codec chooses among them all.
 package format
 
 import (
-	"strings"
+	"context"
 	"time"
 
-	"freshet/sql"
 	"freshet/sql/catalog"
 	"freshet/sql/option"
 	"freshet/sql/vec"
@@ -24,21 +28,52 @@ type Input interface {
 	NewDecoder(columns []int, context []byte) (Decoder, error)
 }
 
-// NewInput checks the format and encoding of a source or table, and reads their
-// options.
+// textInput is an encoding as text, which serves both transports.
+type textInput interface {
+	Input
+	newMessageReader(columns []int) MessageReader
+}
+
+// NewInput checks the format of a source or table that reads JSON or CSV in
+// UTF-8, and reads their options. Package codec knows the other encodings.
 func NewInput(r *catalog.Relation, options *option.Reader, zone *time.Location) (Input, error) {
-	if f := r.Connector.Format; f != "" && f != "plain" {
-		return nil, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "reading FORMAT %s is not supported", strings.ToUpper(f)).
-			WithHint("Use FORMAT PLAIN, and declare the fields of the envelope as columns.")
+	_, in, err := newTextInput(r, options, zone, Files)
+	return in, err
+}
+
+// NewTextMessageInput is NewInput for messages.
+func NewTextMessageInput(r *catalog.Relation, options *option.Reader, zone *time.Location) (MessageInput, error) {
+	s, in, err := newTextInput(r, options, zone, Messages)
+	return textMessages{s, in}, err
+}
+
+func newTextInput(r *catalog.Relation, options *option.Reader, zone *time.Location, t Transport) (*Schema, textInput, error) {
+	s, err := NewSchema(r, options, zone, t)
+	if err != nil {
+		return nil, nil, err
 	}
 	switch r.Connector.Encode {
 	case "", "json":
-		return jsonInput{newSchema(r, options, zone)}, nil
+		return s, newJSONInput(s, options), nil
 	case "csv":
-		return newCSVInput(newSchema(r, options, zone), options), nil
+		in := newCSVInput(s, options, t)
+		if err = s.Envelope.CheckFlat("CSV"); err == nil && s.Flat && in.header {
+			err = CheckFlatNames(r.Columns)
+		}
+		return s, in, err
 	}
-	return nil, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "reading ENCODE %s is not supported", strings.ToUpper(r.Connector.Encode)).
-		WithHint("Use ENCODE JSON or ENCODE CSV.")
+	return nil, nil, unknownEncoding(r.Connector.Encode)
+}
+
+type textMessages struct {
+	schema *Schema
+	input  textInput
+}
+
+func (textMessages) Check(context.Context) error { return nil }
+
+func (m textMessages) NewDecoder(columns []int) *MessageDecoder {
+	return NewMessageDecoder(m.schema, columns, m.input.newMessageReader(columns))
 }
 
 // Decoder reads the records of one partition in order. It belongs to one
@@ -56,9 +91,11 @@ type Decoder interface {
 	Context() []byte
 }
 
-// Decoded is the output of Decode.
+// Decoded is the output of Decode. A weight of 1 inserts a row, or replaces the
+// one with its primary key. A weight of -1 removes the row with its primary key,
+// and the other columns may be NULL; without a key it removes an equal row.
 type Decoded struct {
-	Rows      *vec.Batch // one column for each of the decoder's; every weight is 1
+	Rows      *vec.Batch // one column for each of the decoder's
 	Records   []Extent   // where each row is in the data
 	Malformed []Malformed
 }

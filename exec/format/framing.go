@@ -63,7 +63,7 @@ func (f *framing) seek(data []byte, last bool) (used int, err error) {
 					WithHint("%s, or choose a path that leaves it out.", start.fix)
 			}
 		}
-		if !last && len(data) <= MaxRecordBytes && !bytes.ContainsAny(data, "\r\n") {
+		if !last && mayBecomeMark(data) {
 			return 0, nil
 		}
 		*f = atRecord
@@ -79,6 +79,18 @@ func (f *framing) seek(data []byte, last bool) (used int, err error) {
 		return end + 1, nil
 	}
 	return 0, nil
+}
+
+// mayBecomeMark reports whether more bytes could make data a byte order mark or
+// the sign of another format.
+func mayBecomeMark(data []byte) bool {
+	begins := func(mark string) bool { return len(data) < len(mark) && mark[:len(data)] == string(data) }
+	for _, start := range foreignStarts {
+		if begins(start.magic) {
+			return true
+		}
+	}
+	return begins(byteOrderMark)
 }
 
 // refuseOverlong refuses the record at start, and returns where to go on: after

@@ -1,40 +1,34 @@
 package format
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+
+	"freshet/sql/vec"
 )
 
-// jsonInput reads one object a line.
-type jsonInput struct{ schema *schema }
-
-func (in jsonInput) NewDecoder(columns []int, context []byte) (Decoder, error) {
-	framing, _, err := parseContext(context)
-	if err != nil {
-		return nil, err
-	}
-	d := &jsonDecoder{schema: in.schema, framing: framing, chosen: make([]choice, len(columns))}
-	d.converters, d.places = in.schema.project(columns)
-	return d, nil
-}
-
-// jsonDecoder has two paths. The general one, in this file, defines what a line
-// means. It leaves behind the shape of the line, by which the fast one reads
-// lines that look the same. The fast path refuses nothing: it only gives up.
-type jsonDecoder struct {
-	schema     *schema
+// jsonRow reads objects as rows. It has two paths. The general one, in this file,
+// defines what an object means. It leaves behind the object's shape, by which the
+// fast one reads those that look the same. The fast path refuses nothing: it only
+// gives up.
+type jsonRow struct {
+	schema     *Schema
 	converters []converter
 	places     []int
-	framing    framing
 	values     jsonValues
 
 	shape       shape
-	window      window // on the data of the current Decode
-	windowStart int
+	window      window
+	windowStart int // within the data of decodeShaped
 
-	members []Extent // the values of the current line
+	members []Extent // the values of the current object
 	chosen  []choice // for each converter
+}
+
+func newJSONRow(s *Schema, columns []int, keyOnly bool) *jsonRow {
+	r := &jsonRow{schema: s, chosen: make([]choice, len(columns))}
+	r.converters, r.places = s.project(columns, keyOnly)
+	return r
 }
 
 // choice is the member of a record that fills a column. Of those whose names
@@ -44,100 +38,75 @@ type choice struct {
 	quality match
 }
 
-var errNotObject = errors.New("the line is not a JSON object; the input must hold one whole object on each line")
+var errNotObject = errors.New("the record is not a JSON object")
 
-func (d *jsonDecoder) Context() []byte { return d.framing.context(nil) }
-
-func (d *jsonDecoder) Decode(data []byte, last bool, out *Decoded) (used int, err error) {
-	if used, err = d.framing.seek(data, last); d.framing != atRecord {
-		return used, err
+// ReadRow reads an object without line feeds.
+func (d *jsonRow) ReadRow(object []byte, cols []*vec.Vector) error {
+	if d.readShaped(object, cols) {
+		return nil
 	}
-	d.window.text, d.windowStart = nil, 0
-	for {
-		if used = d.decodeShaped(data, used, out); used == len(data) || out.full(used) {
-			return used, nil
-		}
-		end, next := lineAt(data, used)
-		switch {
-		case max(end, next-1)-used > MaxRecordBytes:
-			next = d.framing.refuseOverlong(data, used, errOverlong, out)
-		case next == failed && !last:
-			return used, nil
-		default:
-			if next == failed {
-				next = len(data)
-			}
-			d.decodeLine(data, used, end, out)
-		}
-		used = next
-	}
+	return d.readGeneral(object, cols)
 }
 
-// decodeLine is the general path.
-func (d *jsonDecoder) decodeLine(data []byte, start, end int, out *Decoded) {
-	line := data[start:end]
-	// Files that were joined keep their marks.
-	first := skipSpace(line, len(line)-len(bytes.TrimPrefix(line, []byte(byteOrderMark))))
-	if first == len(line) {
-		return
+func (d *jsonRow) readGeneral(object []byte, cols []*vec.Vector) error {
+	d.members = d.members[:0]
+	clear(d.chosen)
+	declared := false
+	err := eachMember(object, func(key []byte, value Extent) {
+		declared = d.choose(key) || declared
+		d.members = append(d.members, value)
+	})
+	if err != nil {
+		return err
+	} else if !declared {
+		return ErrNoColumns
 	}
-	if err := d.findMembers(line, first); err != nil {
-		out.refuse(start, end, err)
-		return
-	}
-	for place, v := range out.Rows.Cols {
+	for place, v := range cols {
 		if d.chosen[place].quality == noMatch {
 			v.AppendNull()
 			continue
 		}
 		c, value := &d.converters[place], d.members[d.chosen[place].member]
-		if err := d.values.append(c, v, line[value.Start:value.End]); err != nil {
-			out.refuse(start, end, c.blame(err))
-			return
+		if err := d.values.append(c, v, object[value.Start:value.End]); err != nil {
+			return c.blame(err)
 		}
 	}
-	out.accept(start, end)
-	d.shape.learn(line, d.members, d.chosen, d.converters)
+	d.shape.learn(object, d.members, d.chosen, d.converters)
+	return nil
 }
 
-// findMembers checks the syntax of the object at line[i:], and sets d.members
-// and d.chosen.
-func (d *jsonDecoder) findMembers(line []byte, i int) error {
-	if line[i] != '{' {
+// eachMember checks that text is one object, and visits its members. Keys keep
+// their quotes.
+func eachMember(text []byte, visit func(key []byte, value Extent)) error {
+	i := skipSpace(text, 0)
+	if byteAt(text, i) != '{' {
 		return errNotObject
 	}
-	d.members = d.members[:0]
-	clear(d.chosen)
-	declared := false
-	i = skipSpace(line, i+1)
-	for more := byteAt(line, i) != '}'; more; {
-		keyEnd, value := skipKey(line, i)
-		end := skipValue(line, value, 1)
+	i = skipSpace(text, i+1)
+	for more := byteAt(text, i) != '}'; more; {
+		keyEnd, value := skipKey(text, i)
+		end := skipValue(text, value, 1)
 		if end == failed {
-			return jsonSyntaxError(line, max(i, value))
+			return jsonSyntaxError(text, max(i, value))
 		}
-		declared = d.choose(line[i:keyEnd]) || declared
-		d.members = append(d.members, Extent{value, end})
-		i = skipSpace(line, end)
-		if more = byteAt(line, i) == ','; more {
-			i = skipSpace(line, i+1)
+		visit(text[i:keyEnd], Extent{value, end})
+		i = skipSpace(text, end)
+		if more = byteAt(text, i) == ','; more {
+			i = skipSpace(text, i+1)
 		}
 	}
-	if byteAt(line, i) != '}' {
-		return jsonSyntaxError(line, i)
+	if byteAt(text, i) != '}' {
+		return jsonSyntaxError(text, i)
 	}
-	if i = skipSpace(line, i+1); i < len(line) {
-		return fmt.Errorf("text follows the JSON object at byte %d; the input must hold one object on each line", i+1)
-	}
-	if !declared {
-		return errNoColumns
+	if i = skipSpace(text, i+1); i < len(text) {
+		return fmt.Errorf("text follows the JSON object at byte %d", i+1)
 	}
 	return nil
 }
 
 // choose offers the next member to the column that its key names, and reports
 // whether there is one.
-func (d *jsonDecoder) choose(key []byte) bool {
+func (d *jsonRow) choose(key []byte) bool {
 	name, err := d.values.unquote(key)
 	if err != nil {
 		return false
@@ -154,7 +123,7 @@ func (d *jsonDecoder) choose(key []byte) bool {
 
 func jsonSyntaxError(line []byte, i int) error {
 	if i >= len(line) {
-		return errors.New("invalid JSON: the line ends within the object; the input must hold one whole object on each line")
+		return errors.New("invalid JSON: the object is not closed")
 	}
 	return fmt.Errorf("invalid JSON from byte %d: %.20q", i+1, line[i:])
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"freshet/sql/types"
 	"freshet/sql/vec"
 )
 
@@ -45,6 +46,9 @@ func (s *shape) learn(line []byte, members []Extent, chosen []choice, converters
 		}
 		h := &s.holes[c.member]
 		h.converter, h.place, h.class = &converters[place], place, converters[place].class
+		if f := h.converter.connect; f != nil && f.logical.Type != types.Unknown {
+			h.class = otherClass
+		}
 	}
 }
 
@@ -59,7 +63,7 @@ const windowReserve = 2 << 10
 
 // decodeShaped reads lines from start on for as long as they fit the shape, and
 // returns where it has stopped.
-func (d *jsonDecoder) decodeShaped(data []byte, start int, out *Decoded) int {
+func (d *jsonRow) decodeShaped(data []byte, start int, out *Decoded) int {
 	if len(d.shape.holes) == 0 {
 		return start
 	}
@@ -82,6 +86,30 @@ func (d *jsonDecoder) decodeShaped(data []byte, start int, out *Decoded) int {
 	return start
 }
 
+// readShaped is decodeShaped for one object by itself. It reports whether that
+// fits the shape.
+func (d *jsonRow) readShaped(object []byte, cols []*vec.Vector) bool {
+	if len(d.shape.holes) == 0 || len(object) > windowBytes {
+		return false
+	}
+	rows := 0
+	if len(cols) > 0 {
+		rows = cols[0].Len()
+	}
+	d.window.cover(object)
+	end := d.fillHoles(0, cols)
+	if d.window.text, d.windowStart = nil, 0; end == failed || !bytes.Equal(object[end:], d.shape.closing) {
+		for _, v := range cols {
+			v.Truncate(rows)
+		}
+		return false
+	}
+	for _, place := range d.shape.missing {
+		cols[place].AppendNull()
+	}
+	return true
+}
+
 // close matches the end of a line at data[i:], and answers as lineAt does.
 func (s *shape) close(data []byte, i int) (end, next int) {
 	for _, c := range s.closing {
@@ -101,7 +129,7 @@ func (s *shape) close(data []byte, i int) (end, next int) {
 
 // fillHoles appends the values of the line at i in the window, and returns where
 // the last one ends, or failed.
-func (d *jsonDecoder) fillHoles(i int, cols []*vec.Vector) int {
+func (d *jsonRow) fillHoles(i int, cols []*vec.Vector) int {
 	data, holes := d.window.text, d.shape.holes
 	for k := range holes {
 		h := &holes[k]

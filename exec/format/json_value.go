@@ -13,16 +13,26 @@ import (
 // jsonValues converts well-formed JSON values. It holds the scratch memory.
 type jsonValues struct {
 	text     []byte
+	binary   []byte
 	elements vec.Vector
 }
 
-// append appends a value to v. As in PostgreSQL's json_populate_record, a string
-// holds the text form of any type, and a text column takes any JSON as written.
+// append appends a value to v.
 func (j *jsonValues) append(c *converter, v *vec.Vector, value []byte) error {
-	switch first := value[0]; {
-	case first == 'n':
+	switch {
+	case value[0] == 'n':
 		v.AppendNull()
 		return nil
+	case c.connect != nil && !c.typ.Array:
+		return j.appendConnect(c, v, value)
+	}
+	return j.appendNative(c, v, value)
+}
+
+// appendNative follows PostgreSQL's json_populate_record: a string holds the text
+// form of any type, and a text column takes any JSON as written.
+func (j *jsonValues) appendNative(c *converter, v *vec.Vector, value []byte) error {
+	switch first := value[0]; {
 	case c.typ.Is(types.JSON), c.typ.Is(types.JSONB):
 		return form.ParseText(v, value, c.zone)
 	case first == '"':
@@ -68,7 +78,7 @@ func (j *jsonValues) appendNumber(c *converter, v *vec.Vector, number []byte) er
 }
 
 func (j *jsonValues) appendArray(c *converter, v *vec.Vector, array []byte) error {
-	element := newConverter(c.name, c.typ.Elem(), c.zone, c.unit)
+	element := c.forElements()
 	j.elements.Type = element.typ
 	for i := skipSpace(array, 1); array[i] != ']'; {
 		if array[i] == '[' && c.typ.ID != types.JSON && c.typ.ID != types.JSONB {
@@ -76,7 +86,7 @@ func (j *jsonValues) appendArray(c *converter, v *vec.Vector, array []byte) erro
 		}
 		end := skipValue(array, i, 0)
 		j.elements.Reset()
-		if err := j.append(&element, &j.elements, array[i:end]); err != nil {
+		if err := j.append(element, &j.elements, array[i:end]); err != nil {
 			return err
 		}
 		v.Data = j.elements.AppendValue(v.Data, 0)

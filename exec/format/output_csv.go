@@ -3,100 +3,89 @@ package format
 import (
 	"bytes"
 	"strconv"
-	"time"
 
-	"freshet/sql"
-	"freshet/sql/catalog"
 	"freshet/sql/form"
 	"freshet/sql/option"
-	"freshet/sql/vec"
 )
 
-// csvOutput writes each change as epoch, diff and the row, or if plain as the row
-// alone. It takes the options of a source, which then reads it back unchanged.
-type csvOutput struct {
-	rowByRow
+// csvWriter takes the options of a source, which then reads it back unchanged.
+type csvWriter struct {
+	textual
+	*Layout
 	dialect   *csvInput
 	delimiter byte
 	special   [256]bool // a field with such a byte is quoted
-	plain     bool
-	names     []string
-	zone      *time.Location
+	all       []int
 	text      []byte
 }
 
-func newCSVOutput(sink *catalog.Relation, plain bool, options *option.Reader, zone *time.Location) (Output, error) {
-	o := &csvOutput{dialect: newCSVInput(nil, options), plain: plain, zone: zone}
+func newCSVWriter(l *Layout, options *option.Reader, t Transport) (*csvWriter, error) {
+	o := &csvWriter{Layout: l, dialect: newCSVInput(nil, options, t), all: l.All()}
 	o.delimiter = o.dialect.delimiters[0]
 	for _, c := range []byte{o.delimiter, o.dialect.quote, '\r', '\n'} {
 		o.special[c] = true
 	}
-	if !plain {
-		o.names = []string{"epoch", "diff"}
+	if err := l.Envelope.CheckFlat("CSV"); err != nil || !l.Flat || !o.dialect.header {
+		return o, err
 	}
-	for _, c := range sink.Columns {
-		if !plain && o.dialect.header && (c.Name == "epoch" || c.Name == "diff") {
-			return nil, sql.Errorf(sql.DuplicateColumn, sql.NoPos, "the header of a CSV changelog has a column %q of its own", c.Name).
-				WithHint("Rename the column, or use ENCODE JSON.")
-		}
-		o.names = append(o.names, c.Name)
-	}
-	return o, nil
+	return o, CheckFlatNames(l.Sink.Columns)
 }
 
-func (o *csvOutput) Extension() string { return ".csv" }
+func (*csvWriter) Extension() string   { return ".csv" }
+func (*csvWriter) ContentType() string { return "text/csv" }
 
-func (o *csvOutput) AppendHeader(dst []byte) []byte {
+func (o *csvWriter) AppendHeader(dst []byte) []byte {
 	if !o.dialect.header {
 		return dst
 	}
-	start := len(dst)
-	for i, name := range o.names {
+	start, names := len(dst), o.Sink.ColumnNames()
+	if o.Flat {
+		names = append([]string{EpochField, DiffField}, names...)
+	}
+	for i, name := range names {
 		dst = append(o.appendField(dst, []byte(name), i == 0), o.delimiter)
 	}
-	return endCSVLine(dst, start)
+	return append(dst[:max(start, len(dst)-1)], '\n')
 }
 
-func (o *csvOutput) AppendChanges(dst []byte, epoch uint64, changes *vec.Batch) ([]byte, error) {
-	var insertion, retraction []byte
-	if !o.plain {
-		insertion, retraction = o.opening(epoch, "1"), o.opening(epoch, "-1")
-	}
-	for i, weight := range changes.Weights {
-		start := len(dst)
-		switch {
-		case weight >= 0:
-			dst = append(dst, insertion...)
-		case o.plain:
-			return dst, errPlainRetraction
-		default:
-			dst = append(dst, retraction...)
+func (o *csvWriter) AppendChange(dst []byte, c *Change) ([]byte, error) {
+	dst, err := o.AppendValue(dst, c)
+	return append(dst, '\n'), err
+}
+
+func (o *csvWriter) AppendKey(dst []byte, row Row) ([]byte, error) {
+	return o.appendRow(dst, row, o.Key), nil
+}
+
+func (o *csvWriter) AppendValue(dst []byte, c *Change) ([]byte, error) {
+	row, diff := c.Flat()
+	if o.Flat {
+		for _, n := range [...]int64{int64(c.Epoch), diff} {
+			o.text = strconv.AppendInt(o.text[:0], n, 10)
+			dst = append(o.appendField(dst, o.text, false), o.delimiter)
 		}
-		for _, v := range changes.Cols {
-			if v.IsNull(i) {
-				dst = append(dst, o.dialect.null...)
-			} else {
-				o.text = form.AppendText(o.text[:0], v, i, o.zone)
-				dst = o.appendField(dst, o.text, !o.dialect.header && len(dst) == start)
-			}
+	}
+	return o.appendRow(dst, row, o.all), nil
+}
+
+func (o *csvWriter) appendRow(dst []byte, row Row, columns []int) []byte {
+	for i, column := range columns {
+		if i > 0 {
 			dst = append(dst, o.delimiter)
 		}
-		dst = repeatRecord(endCSVLine(dst, start), start, weight)
+		if v := row.Batch.Cols[column]; v.IsNull(row.Index) {
+			dst = append(dst, o.dialect.null...)
+		} else {
+			o.text = form.AppendText(o.text[:0], v, row.Index, o.Zone)
+			dst = o.appendField(dst, o.text, i == 0 && !o.dialect.header)
+		}
 	}
-	return dst, nil
+	return dst
 }
-
-func (o *csvOutput) opening(epoch uint64, diff string) []byte {
-	dst := append(o.appendField(nil, strconv.AppendUint(nil, epoch, 10), false), o.delimiter)
-	return append(o.appendField(dst, []byte(diff), false), o.delimiter)
-}
-
-// endCSVLine replaces the last delimiter of the line that begins at start.
-func endCSVLine(dst []byte, start int) []byte { return append(dst[:max(start, len(dst)-1)], '\n') }
 
 // appendField appends a value that is not NULL. Leading says that it may be the
 // first of a file.
-func (o *csvOutput) appendField(dst, text []byte, leading bool) []byte {
+func (o *csvWriter) appendField(dst, text []byte, leading bool) []byte {
 	if !o.needsQuotes(text) && (!leading || !looksLikeMagic(text)) {
 		return append(dst, text...)
 	}
@@ -111,7 +100,7 @@ func (o *csvOutput) appendField(dst, text []byte, leading bool) []byte {
 	return append(dst, quote)
 }
 
-func (o *csvOutput) needsQuotes(text []byte) bool {
+func (o *csvWriter) needsQuotes(text []byte) bool {
 	for _, c := range text {
 		if o.special[c] {
 			return true

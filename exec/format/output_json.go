@@ -1,13 +1,13 @@
 package format
 
 import (
+	"context"
 	"strconv"
 	"time"
 
 	"freshet/sql/catalog"
 	"freshet/sql/form"
 	"freshet/sql/types"
-	"freshet/sql/vec"
 )
 
 // jsonObject writes some columns of a row as an object on one line.
@@ -29,7 +29,11 @@ func newJSONObject(r *catalog.Relation, columns []int, zone *time.Location) json
 	return o
 }
 
-func (o *jsonObject) append(dst []byte, b *vec.Batch, row int) []byte {
+func (o *jsonObject) append(dst []byte, r Row) []byte {
+	b, row := r.Batch, r.Index
+	if b == nil {
+		return append(dst, "null"...)
+	}
 	dst = append(dst, '{')
 	for i, column := range o.columns {
 		dst = append(dst, o.labels[i]...)
@@ -51,37 +55,62 @@ func joinLines(json []byte) {
 	}
 }
 
-// objectPerLine completes an Output of one JSON object to a line.
-type objectPerLine struct{}
+// textual completes a textWriter.
+type textual struct{}
 
-func (objectPerLine) Extension() string              { return ".jsonl" }
-func (objectPerLine) AppendHeader(dst []byte) []byte { return dst }
+func (textual) Prepare(context.Context) error           { return nil }
+func (textual) AppendFooter(dst []byte) ([]byte, error) { return dst, nil }
 
-// jsonOutput writes each change as {"epoch":7,"diff":-1,"row":{...}}, or if
-// plain as the row alone.
-type jsonOutput struct {
-	objectPerLine
-	rowByRow
-	plain bool
-	row   jsonObject
+// jsonWriter writes a change as one of these, where a missing row is null:
+//
+//	Plain, and the value of an Upsert message   {...}
+//	Changelog                                   {"epoch":7,"diff":-1,"row":{...}}
+//	Upsert in a file                            {"epoch":7,"key":{...},"row":{...}}
+//	Debezium                                    {"before":{...},"after":{...},"op":"u","source":{"epoch":7}}
+type jsonWriter struct {
+	textual
+	envelope Envelope
+	key, row jsonObject
 }
 
-func (o *jsonOutput) AppendChanges(dst []byte, epoch uint64, changes *vec.Batch) ([]byte, error) {
-	opening := `{"epoch":` + strconv.FormatUint(epoch, 10) + `,"diff":`
-	insertion, retraction := opening+`1,"row":`, opening+`-1,"row":`
-	for i, weight := range changes.Weights {
-		start := len(dst)
-		switch {
-		case o.plain && weight < 0:
-			return dst, errPlainRetraction
-		case o.plain:
-			dst = o.row.append(dst, changes, i)
-		case weight < 0:
-			dst = append(o.row.append(append(dst, retraction...), changes, i), '}')
-		default:
-			dst = append(o.row.append(append(dst, insertion...), changes, i), '}')
-		}
-		dst = repeatRecord(append(dst, '\n'), start, weight)
+func newJSONWriter(l *Layout) *jsonWriter {
+	return &jsonWriter{envelope: l.Envelope, key: newJSONObject(l.Sink, l.Key, l.Zone), row: newJSONObject(l.Sink, l.All(), l.Zone)}
+}
+
+func (*jsonWriter) Extension() string              { return ".jsonl" }
+func (*jsonWriter) ContentType() string            { return "application/json" }
+func (*jsonWriter) AppendHeader(dst []byte) []byte { return dst }
+
+func (w *jsonWriter) AppendKey(dst []byte, row Row) ([]byte, error) {
+	return w.key.append(dst, row), nil
+}
+
+func (w *jsonWriter) AppendValue(dst []byte, c *Change) ([]byte, error) {
+	switch row, diff := c.Flat(); w.envelope {
+	case Changelog:
+		dst = strconv.AppendInt(append(openWithEpoch(dst, c), `,"diff":`...), diff, 10)
+		return append(w.row.append(append(dst, `,"row":`...), row), '}'), nil
+	case Debezium:
+		dst = w.row.append(append(dst, `{"before":`...), c.Before)
+		dst = w.row.append(append(dst, `,"after":`...), c.After)
+		dst = append(append(append(dst, `,"op":"`...), c.Op()), `","source":`...)
+		return append(openWithEpoch(dst, c), "}}"...), nil
 	}
-	return dst, nil
+	return w.row.append(dst, c.After), nil
+}
+
+func (w *jsonWriter) AppendChange(dst []byte, c *Change) ([]byte, error) {
+	if w.envelope != Upsert {
+		dst, err := w.AppendValue(dst, c)
+		return append(dst, '\n'), err
+	}
+	row, _ := c.Flat()
+	dst = w.key.append(append(openWithEpoch(dst, c), `,"key":`...), row)
+	return append(w.row.append(append(dst, `,"row":`...), c.After), "}\n"...), nil
+}
+
+const epochOpening = `{"epoch":`
+
+func openWithEpoch(dst []byte, c *Change) []byte {
+	return strconv.AppendUint(append(dst, epochOpening...), c.Epoch, 10)
 }

@@ -121,12 +121,12 @@ func TestOutputRefusals(t *testing.T) {
 	keyless, clashing := totalsSink("upsert", "", nil), totalsSink("", "csv", nil)
 	keyless.Keyed, clashing.Columns[1].Name = false, "diff"
 	for sink, want := range map[*catalog.Relation]sql.Code{
-		totalsSink("plain", "", nil):     sql.FeatureNotSupported,
-		totalsSink("upsert", "csv", nil): sql.FeatureNotSupported,
-		totalsSink("", "avro", nil):      sql.FeatureNotSupported,
-		totalsSink("maxwell", "", nil):   sql.FeatureNotSupported,
-		keyless:                          sql.FeatureNotSupported,
-		clashing:                         sql.DuplicateColumn,
+		totalsSink("plain", "", nil):       sql.FeatureNotSupported,
+		totalsSink("debezium", "csv", nil): sql.FeatureNotSupported,
+		totalsSink("", "avro", nil):        sql.FeatureNotSupported,
+		totalsSink("maxwell", "", nil):     sql.FeatureNotSupported,
+		keyless:                            sql.FeatureNotSupported,
+		clashing:                           sql.DuplicateColumn,
 		totalsSink("upsert", "", option.Set{"primary_key": "n"}): sql.FeatureNotSupported,
 		totalsSink("upsert", "", option.Set{"primary_key": "x"}): sql.InvalidParameterValue,
 		totalsSink("", "", option.Set{"primary_key": "k"}):       sql.InvalidParameterValue,

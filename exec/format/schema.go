@@ -2,20 +2,31 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"freshet/sql"
 	"freshet/sql/catalog"
+	"freshet/sql/expr"
 	"freshet/sql/option"
 )
 
-// schema is what all encodings know of a relation: which column a name means,
+// Schema is what all encodings know of a relation: which column a name means,
 // and how to read times. Names are matched against all declared columns, so a
 // record means the same whichever of them a reader uses.
-type schema struct {
+type Schema struct {
+	Envelope Envelope
+	Flat     bool // without nesting, EpochField and DiffField precede the row
+	Keyed    bool
+
+	transport     Transport
+	key           []int // the columns that the primary key is made from
+	placeholder   placeholder
 	columns       []catalog.Column
 	exact, folded map[string]int
 	zone          *time.Location
@@ -34,21 +45,63 @@ const (
 // unused stands for the place of a column that a reader does not use.
 const unused = -1
 
-var errNoColumns = errors.New("the record has none of the declared columns")
+// ErrNoColumns refuses a record that seems to be meant for another relation.
+var ErrNoColumns = errors.New("the record has none of the declared columns")
 
-func newSchema(r *catalog.Relation, options *option.Reader, zone *time.Location) *schema {
-	s := &schema{columns: r.Columns, exact: map[string]int{}, folded: map[string]int{}, zone: zone}
-	s.unit = timeUnits[options.Choice("timestamp_unit", "", "seconds", "milliseconds", "microseconds", "nanoseconds")]
+// rwTimeModes are RisingWave's names for the units of timestamps.
+var rwTimeModes = map[string]string{"milli": "milliseconds", "micro": "microseconds"}
+
+// NewSchema checks the format of a source or table, and reads the options that
+// all encodings share.
+func NewSchema(r *catalog.Relation, options *option.Reader, zone *time.Location, t Transport) (*Schema, error) {
+	envelope, err := envelopeNamed(cmp.Or(r.Connector.Format, "plain"))
+	switch {
+	case err != nil:
+		return nil, err
+	case envelope != Plain && (r.Kind == catalog.Source || r.AppendOnly):
+		return nil, unsupported("FORMAT %s updates and deletes rows, which a source or an append-only table cannot do", envelope).
+			WithHint("Use CREATE TABLE without APPEND ONLY, or read the records as they are with FORMAT PLAIN.")
+	case (envelope == Upsert || envelope == Debezium) && !r.Keyed:
+		return nil, sql.Errorf(sql.InvalidTableDefinition, sql.NoPos, "FORMAT %s needs a primary key", envelope).
+			WithHint("Declare the columns that identify a row as PRIMARY KEY.")
+	}
+	s := &Schema{
+		Envelope: envelope, Flat: envelope.flatIn(t), Keyed: r.Keyed,
+		transport: t, columns: r.Columns, exact: map[string]int{}, folded: map[string]int{}, zone: zone,
+	}
+	unit := rwTimeModes[options.Choice("timestamptz.handling.mode", "", "milli", "micro", "utc_string")]
+	s.unit = timeUnits[options.Choice("timestamp_unit", unit, "seconds", "milliseconds", "microseconds", "nanoseconds")]
+	if envelope == Debezium {
+		s.placeholder = newPlaceholder(options)
+	}
+	for _, column := range r.Key {
+		if s.key = append(s.key, column); r.Columns[column].Generated != nil {
+			s.key = append(s.key, expr.Columns(r.Columns[column].Generated)...)
+		}
+	}
 	for i := len(r.Columns) - 1; i >= 0; i-- {
 		if c := r.Columns[i]; c.Generated == nil && c.Metadata == nil {
 			s.exact[c.Name], s.folded[strings.ToLower(c.Name)] = i, i
 		}
 	}
-	return s
+	return s, nil
+}
+
+// identifies reports whether a removal needs the column.
+func (s *Schema) identifies(column int) bool { return !s.Keyed || slices.Contains(s.key, column) }
+
+// soleKey returns the place among columns of the only one that a key must give,
+// or unused.
+func (s *Schema) soleKey(columns []int) int {
+	place := slices.IndexFunc(columns, s.identifies)
+	if place < 0 || slices.ContainsFunc(columns[place+1:], s.identifies) {
+		return unused
+	}
+	return place
 }
 
 // find returns the column that a field's name means.
-func (s *schema) find(name []byte) (column int, quality match) {
+func (s *Schema) find(name []byte) (column int, quality match) {
 	if column, ok := s.exact[string(name)]; ok {
 		return column, exactMatch
 	}
@@ -64,7 +117,7 @@ func (s *schema) find(name []byte) (column int, quality match) {
 
 // findHeading is find for a heading, in which spaces around the name do not
 // count and spaces within it may stand for underscores.
-func (s *schema) findHeading(name []byte) (column int, quality match) {
+func (s *Schema) findHeading(name []byte) (column int, quality match) {
 	if column, quality = s.find(name); quality != noMatch {
 		return column, quality
 	}
@@ -76,15 +129,22 @@ func (s *schema) findHeading(name []byte) (column int, quality match) {
 }
 
 // project returns a converter for each of the given columns, and for each
-// column of the relation its place among them, or unused.
-func (s *schema) project(columns []int) (converters []converter, places []int) {
+// column of the relation its place among them, or unused. With keyOnly all are
+// unused that a removal does not need.
+func (s *Schema) project(columns []int, keyOnly bool) (converters []converter, places []int) {
 	places = make([]int, len(s.columns))
 	for i := range places {
 		places[i] = unused
 	}
 	for place, i := range columns {
-		places[i] = place
-		converters = append(converters, newConverter(s.columns[i].Name, s.columns[i].Type, s.zone, s.unit))
+		if !keyOnly || s.identifies(i) {
+			places[i] = place
+		}
+		converters = append(converters, s.newConverter(i))
 	}
 	return converters, places
+}
+
+func (s *Schema) newConverter(column int) converter {
+	return newConverter(s.columns[column].Name, s.columns[column].Type, s.zone, s.unit)
 }
