@@ -151,6 +151,7 @@ func (s *subscription) follow(v *machine.Version) error {
 	if err != nil || s.started && v.Epoch == s.through {
 		return err
 	}
+	s.call.Warned.read(v, r, s.call.Notice)
 	if !s.started {
 		s.started = true
 		err = s.start(v, r)

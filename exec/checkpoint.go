@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"freshet/checkpoint"
@@ -72,7 +73,7 @@ func (l *loop) scheduleCheckpoint() error {
 }
 
 func (l *loop) beginCheckpoint() error {
-	if err := l.machine.Save(); err != nil {
+	if err := errors.Join(l.machine.NoteSizes(l.config.Now().UnixMicro()), l.machine.Save()); err != nil {
 		return err
 	}
 	c := &l.checkpoints

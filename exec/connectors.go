@@ -73,6 +73,9 @@ func (l *loop) reconcileConnectors() {
 			sinks[r.ID] = l.startDelivery(r)
 		}
 	}
+	for _, r := range readers {
+		r.SetPaused(l.latest.Relation(r.source.ID).Paused != "")
+	}
 	l.connectors.mu.Lock()
 	defer l.connectors.mu.Unlock()
 	l.connectors.readers, l.connectors.sinks = readers, sinks
@@ -141,10 +144,7 @@ func (l *loop) noteDeliveries(record *machine.Record) {
 			record.Delivered = append(record.Delivered, machine.Delivery{Sink: id, Epoch: status.Delivered})
 		}
 		if status.Diverged && sink.Failure == "" {
-			if record.Outcomes == nil {
-				record.Outcomes = map[catalog.ID]*machine.Outcome{}
-			}
-			record.Outcomes[id] = &machine.Outcome{Failure: status.Err.Error()}
+			record.Diverged = append(record.Diverged, machine.Divergence{Sink: id, Cause: status.Err.Error()})
 		}
 	}
 }
@@ -175,10 +175,10 @@ func (c *connectors) congested(v *machine.Version, id catalog.ID, limit int64) *
 	return nil
 }
 
-// paused reports whether a reader waits for a sink to catch up, or for the right
-// side of a join in time to load.
+// paused reports whether a reader waits for RESUME, for a sink to catch up, or for the
+// right side of a join in time to load.
 func (e *Engine) paused(v *machine.Version, r *reader) bool {
-	if owner := v.Relation(r.owner); owner != nil && owner.Waits(r.scan) {
+	if owner := v.Relation(r.owner); owner != nil && (owner.Waits(r.scan) || v.Relation(r.source.ID).Paused != "") {
 		return true
 	}
 	return e.connectors.congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil

@@ -36,6 +36,8 @@ func (e *Engine) Define(ctx context.Context, s plan.Statement, c Call) error {
 		return e.alter(s)
 	case *plan.AddColumns:
 		return e.addColumns(s, &c.Env)
+	case *plan.Control:
+		return e.control(s, c.Notice)
 	case *plan.AdvanceWatermark:
 		return e.submit(&request{run: func(d *draft) error { return d.Advance(s.Table, s.To) }})
 	}

@@ -85,6 +85,7 @@ type Engine struct {
 type Call struct {
 	Env    fn.Env // the engine sets Epoch and Canceled
 	Notice func(sql.Notice)
+	Warned *Warned // of the connection; nil means no warnings of inexact views
 
 	// Emit takes the rows that the statement returns. Every weight is 1, and the
 	// batch is valid only during the call. It may block.
@@ -109,10 +110,12 @@ func Open(c Config) (*Engine, error) {
 	}
 	e.memory.limit = c.MemoryBytes / 2
 	e.connectors.pool = intake.NewPool(c.Workers, min(c.MemoryBytes/epochsInMemory, maxEpochBytes))
+	began := time.Now()
 	dir, err := checkpoint.Open(checkpoint.Config{FS: c.FS, Path: c.DataDir, MemoryBytes: c.MemoryBytes, Log: c.Log, Fail: e.fail})
 	if err != nil {
 		return nil, err
 	}
+	recovery := machine.Recovery{CheckpointEpoch: dir.Epoch()}
 	m, err := recoverMachine(c, dir)
 	if err != nil {
 		_ = dir.Close() // the first error says more
@@ -120,7 +123,9 @@ func Open(c Config) (*Engine, error) {
 	}
 	l := newLoop(e, dir, m)
 	unborn := l.unborn()
+	recovery.ReplayedEpochs, recovery.Mismatches = int64(l.latest.Epoch-recovery.CheckpointEpoch), m.Mismatches()
 	go l.run()
+	e.noteRecovery(recovery, began)
 	if len(unborn) > 0 {
 		// Their CREATE never returned.
 		if err := e.drop(&plan.Drop{Relations: unborn, Cascade: true}, nil); err != nil {
@@ -150,14 +155,13 @@ func recoverMachine(c Config, dir *checkpoint.Dir) (*machine.Machine, error) {
 		}
 		defer dir.Tidy()
 		if writable && dir.Overloaded() { // the journal may come from a server with more memory
-			if err := m.Save(); err != nil {
-				return err
-			}
-			dir.Begin()
-			writable = dir.Finish().Err == nil // the loop will try again, and report it
+			writable, err = checkpointNow(m, dir)
 		}
-		return nil
+		return err
 	})
+	if err == nil && m.Mismatches() > 0 { // another replay might not find them
+		_, err = checkpointNow(m, dir)
+	}
 	if err == nil && epochs > 0 {
 		c.Log.Info().Int("epochs", epochs).Dur("took", time.Since(began)).Msg("replayed the journal")
 	}

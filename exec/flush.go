@@ -12,7 +12,7 @@ import (
 
 // Flush waits until sources are read to their present end, and views and sinks
 // have all of it. Given a relation, it waits for that one alone. It fails with
-// the cause if a part that it waits for fails when tried afresh.
+// the cause if a part that it waits for is paused, or fails when tried afresh.
 func (e *Engine) Flush(ctx context.Context, only *catalog.Relation) error {
 	f := &flush{Engine: e, only: only, attempts: map[catalog.ID]uint64{}, tickets: map[*reader]uint64{}}
 	readers, _ := e.connectors.running()
@@ -77,7 +77,9 @@ func (f *flush) sourcesAreRead() (bool, error) {
 		passed, err := r.Passed(ticket)
 		refusal := f.refusal.Load()
 		_, gone := version.Usable(r.owner)
-		switch {
+		switch paused := pauseOf(version.Relation(r.source.ID)); {
+		case gone == nil && paused != nil && !version.Relation(r.owner).Feeds[r.scan].Progress.Finished:
+			return false, paused
 		case gone != nil, passed:
 			delete(f.tickets, r)
 		case err != nil:
@@ -115,7 +117,9 @@ func (f *flush) sinksHaveDelivered() (bool, error) {
 func (f *flush) hurry(r *machine.Relation, delivery *deliver.Delivery) (bool, error) {
 	status := delivery.Status()
 	first, hurried := f.attempts[r.ID]
-	switch {
+	switch paused := pauseOf(f.versions.peek().Relation(r.ID)); {
+	case paused != nil:
+		return false, paused
 	case max(status.Delivered, r.Delivered) >= r.End():
 		return true, nil
 	case hurried && status.Err != nil && status.Attempt >= first:

@@ -204,7 +204,7 @@ func (l *loop) epoch() error {
 	if err != nil {
 		return err
 	}
-	chores := l.ticked && (len(d.record.Delivered)+len(d.record.Outcomes) > 0 || l.machine.Expiring(d.record.ClockMicros))
+	chores := l.ticked && (len(d.record.Delivered)+len(d.record.Diverged) > 0 || l.machine.Expiring(d.record.ClockMicros))
 	if l.ticked && d.record.Empty() && !l.machine.Busy() {
 		l.refusal.Store(nil) // nothing waits for room any more
 	}

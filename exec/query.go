@@ -27,13 +27,14 @@ type reading struct {
 	writes  edit.Set
 	env     *fn.Env
 	notice  func(sql.Notice)
+	warned  *Warned
 
 	loop *loop // set if the statement runs inside the loop
 }
 
 func (e *Engine) newReading(ctx context.Context, v *machine.Version, writes edit.Set, c Call) *reading {
 	c.Env.Epoch, c.Env.Canceled = v.Epoch, ctx.Done()
-	return &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &c.Env, notice: c.Notice}
+	return &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &c.Env, notice: c.Notice, warned: c.Warned}
 }
 
 // run evaluates a one-off plan with the operators that views use: one worker,
@@ -120,6 +121,9 @@ func (r *reading) relation(id catalog.ID) (*machine.Relation, error) {
 	// An old version reads right with the columns that were added since.
 	if later := r.engine.versions.peek().Relation(id); later != nil && len(later.Columns) > len(relation.Columns) {
 		relation = &machine.Relation{Definition: later.Definition, Status: relation.Status, Ancestors: relation.Ancestors}
+	}
+	if err == nil && r.loop == nil {
+		r.warned.read(r.version, relation, r.notice)
 	}
 	for written := range r.writes {
 		if r.loop == nil && written != id && relation.Reads(written) {

@@ -137,9 +137,11 @@ func fillSources(r *reading, out *systemRows) error {
 			continue
 		}
 		status, progress, state := reader.Status(), owner.Feeds[reader.scan].Progress, "running"
-		switch {
+		switch paused := pauseOf(r.version.Relation(reader.source.ID)); {
 		case progress.Finished:
 			state = "finished"
+		case paused != nil:
+			state, status.Err = "paused", paused
 		case status.Err != nil:
 			state = "failing"
 		case r.engine.paused(r.version, reader), r.engine.refusing():
@@ -162,7 +164,9 @@ func fillSinks(r *reading, out *systemRows) error {
 		}
 		status, state, lag := deliveries[sink.ID].Status(), "running", sink.LogBytes
 		err, delivered := cmp.Or(sink.Err(), status.Err), max(status.Delivered, sink.Delivered)
-		if err != nil {
+		if paused := pauseOf(sink); paused != nil && sink.Failure == "" {
+			state, err = "paused", paused
+		} else if err != nil {
 			state = "failing"
 		}
 		if delivered >= sink.End() {

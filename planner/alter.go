@@ -119,7 +119,7 @@ func (p *planner) alter(s *ast.Alter) (plan.Statement, error) {
 	case *ast.AdvanceWatermark:
 		return p.advanceWatermark(r, s.Name.Pos, action.To)
 	}
-	return nil, bind.Unsupported(s.Pos, "RESET ACCURACY", "The rows that were left out are listed in freshet.rejected_rows.")
+	return control(r, s)
 }
 
 func (p *planner) rename(r *catalog.Relation, to ast.Ident) (plan.Statement, error) {

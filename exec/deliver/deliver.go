@@ -11,7 +11,9 @@
 package deliver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -130,11 +132,14 @@ func (d *Delivery) update(change func()) {
 
 func (d *Delivery) retry(ctx context.Context) {
 	defer close(d.done)
-	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
+	for pause := firstRetry; d.awaitResume(ctx); pause = min(2*pause, longestRetry) {
 		d.update(func() { d.attempts++ })
 		err := d.attempt(ctx)
 		if ctx.Err() != nil {
 			return
+		}
+		if errors.Is(err, errPaused) {
+			continue
 		}
 		if d.Status().Err == nil {
 			d.config.Log.Warn().Err(err).Msg("a sink is failing")
@@ -219,6 +224,8 @@ func (w *writer) catchUp(v *machine.Version) error {
 	switch delivered := max(r.Delivered, w.Status().Delivered); {
 	case r.Failure != "":
 		return w.commit()
+	case r.Paused != "":
+		return cmp.Or(w.commit(), errPaused)
 	case discards:
 		w.written = r.End()
 	case w.written < delivered:

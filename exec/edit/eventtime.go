@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"freshet/exec/audit"
 	"freshet/exec/intake"
 	"freshet/exec/stored"
 	"freshet/sql/catalog"
-	"freshet/sql/form"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
@@ -27,8 +27,12 @@ type Rejection struct {
 // admission is a transaction's changes to one table, judged by event time.
 type admission struct {
 	changes *Table // without the rejected rows
-	rejects []intake.Reject
 	newest  types.EventTime
+
+	rejects  []intake.Reject // the first ones
+	bytes    int             // of rejects
+	counts   map[intake.Reason]int64
+	lateness audit.Histogram
 }
 
 // admit judges all rows against the watermark before the transaction. Only an
@@ -43,11 +47,11 @@ func (t *draftTable) admit(changes *Table, clock time.Time) (*admission, error) 
 	err := stored.EachBatch(changes.Changes(), t.relation.Types(), func(b *vec.Batch) error {
 		times := b.Cols[rule.Column]
 		for i, weight := range b.Weights {
-			switch reason, detail := intake.Judge(rule, times, i, t.slice.Progress.Watermark, clock); {
+			switch reason := intake.Judge(rule, times, i, t.slice.Progress.Watermark, clock); {
 			case reason == "" && weight > 0:
 				a.newest = max(a.newest, types.EventTime(times.Ints[i]))
 			case reason != "" && t.relation.AppendOnly:
-				a.rejects = append(a.rejects, rejectOf(b, i, reason, detail))
+				a.reject(t, b, i, reason)
 				rejected.Set(seen + i)
 			}
 		}
@@ -79,8 +83,31 @@ func (t *Table) without(rejected vec.Bitmap) (*Table, error) {
 	return rest, out.Flush()
 }
 
-func rejectOf(b *vec.Batch, i int, reason intake.Reason, detail string) intake.Reject {
-	return intake.Reject{Reason: reason, Detail: detail, Data: string(form.AppendRecord(nil, b.Cols, i, time.UTC))}
+func (a *admission) reject(t *draftTable, b *vec.Batch, i int, reason intake.Reason) {
+	if a.counts == nil {
+		a.counts = map[intake.Reason]int64{}
+	}
+	a.counts[reason]++
+	rule, watermark := t.relation.Watermark, t.slice.Progress.Watermark
+	// No delay would have held back a watermark that was moved by hand.
+	if reason == intake.Late && (rule.IdleTimeout > 0 || watermark == t.partition.Newest.Shift(-rule.Delay.Microseconds())) {
+		a.lateness.Observe(audit.Distance(b.Cols[rule.Column].Ints[i], int64(watermark)), 1)
+	}
+	if a.bytes < maxListedBytes {
+		reject := intake.NewReject(reason, intake.Explain(reason, rule, b.Cols[rule.Column], i, watermark), t.rowText(b, i))
+		a.rejects, a.bytes = append(a.rejects, reject), a.bytes+reject.Size()
+	}
+}
+
+func (t *draftTable) rowText(b *vec.Batch, i int) []byte {
+	return intake.RowText(b.Cols, i, func(c int) string { return t.relation.Columns[c].Name }, time.UTC)
+}
+
+// reject leaves out a connector's row that does not fit the table's contents.
+func (t *draftTable) reject(b *vec.Batch, i int, detail string) {
+	if t.tally(intake.Malformed); t.listed < maxListedBytes {
+		t.list(intake.NewReject(intake.Malformed, detail, t.rowText(b, i)))
+	}
 }
 
 // book moves the watermark by an admitted transaction, and lists its rejects.
@@ -95,26 +122,30 @@ func (t *draftTable) book(a *admission) Rejection {
 	if len(a.rejects) == 0 {
 		return Rejection{}
 	}
-	rejection := Rejection{Table: t.relation, Rows: int64(len(a.rejects)), First: a.rejects[0]}
+	rejection := Rejection{Table: t.relation, First: a.rejects[0]}
+	for _, reason := range slices.Sorted(maps.Keys(a.counts)) {
+		t.count(reason, a.counts[reason])
+		rejection.Rows, rejection.Reasons = rejection.Rows+a.counts[reason], append(rejection.Reasons, string(reason))
+	}
+	t.slice.Lateness.Merge(a.lateness)
 	for _, reject := range a.rejects {
-		if t.reject(reject); !slices.Contains(rejection.Reasons, string(reject.Reason)) {
-			rejection.Reasons = append(rejection.Reasons, string(reject.Reason))
-		}
+		t.list(reject)
 	}
 	return rejection
 }
 
-func (t *draftTable) tally(reason intake.Reason) {
+func (t *draftTable) count(reason intake.Reason, rows int64) {
 	if t.slice.Counts == nil {
 		t.slice.Counts = map[intake.Reason]int64{}
 	}
-	t.slice.Counts[reason]++
+	t.slice.Counts[reason] += rows
 }
 
-func (t *draftTable) reject(r intake.Reject) {
-	t.tally(r.Reason)
-	if size := len(r.Data) + len(r.Detail); t.listed+size <= maxListedBytes {
-		t.slice.Rejects, t.listed = append(t.slice.Rejects, r), t.listed+size
+func (t *draftTable) tally(reason intake.Reason) { t.count(reason, 1) }
+
+func (t *draftTable) list(r intake.Reject) {
+	if t.listed < maxListedBytes {
+		t.slice.Rejects, t.listed = append(t.slice.Rejects, r), t.listed+r.Size()
 	}
 }
 
@@ -123,6 +154,7 @@ func (t *draftTable) reject(r intake.Reject) {
 func cloneSlice(s *intake.Slice) intake.Slice {
 	clone := *s
 	clone.Rejects, clone.Counts = slices.Clip(s.Rejects), maps.Clone(s.Counts)
+	clone.Lateness.Bins = slices.Clone(s.Lateness.Bins)
 	return clone
 }
 

@@ -45,7 +45,7 @@ func (t *draftTable) ingestRow(b *vec.Batch, i int, fresh *stored.Packer) error 
 		return err
 	}
 	if t.relation.AppendOnly && old != nil {
-		t.reject(rejectOf(b, i, intake.Malformed, t.duplicateKey(row).Detail))
+		t.reject(b, i, t.duplicateKey(row).Detail)
 		return nil
 	}
 	t.listIngested(b, i)
@@ -95,7 +95,7 @@ func (t *draftTable) ingestCopy(b *vec.Batch, i int) error {
 			return err
 		}
 		if copies, _ := stored.SplitValue(value); copies+e.weight+b.Weights[i] < 0 {
-			t.reject(rejectOf(b, i, intake.Malformed, "it retracts a row that the table does not hold"))
+			t.reject(b, i, "it retracts a row that the table does not hold")
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@ package edit
 import (
 	"bytes"
 
+	"freshet/exec/audit"
 	"freshet/exec/intake"
 	"freshet/exec/machine"
 	"freshet/exec/stored"
@@ -89,7 +90,9 @@ func (t *draftTable) listVersion(b *vec.Batch, i int) {
 	if b.Weights[i] < 0 {
 		effective = max(effective, v.newest)
 	} else if effective < v.watermark || times.IsNull(i) {
-		t.tally(reason)
+		if t.tally(reason); reason == intake.Late {
+			t.slice.Lateness.Observe(audit.Distance(int64(effective), int64(v.watermark)), 1)
+		}
 	}
 	v.list.Add(b, i, max(effective, v.watermark))
 }

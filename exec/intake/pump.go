@@ -213,6 +213,7 @@ func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
 	for _, state := range states {
 		p.observe(state, now, &slice)
 	}
+	p.notePause(now)
 	p.tracker.polled(now, fresh)
 	for _, part := range p.tracker.partitions {
 		part.resting = part.resting && !fresh && began.Before(part.failure.retryAt)
@@ -344,7 +345,7 @@ func (p *pump) outlook() outlook {
 		if part.phase != connector.Behind {
 			continue
 		}
-		o.busy = o.busy || p.inTouch && !part.resting
+		o.busy = o.busy || p.inTouch && !part.resting && !p.reader.paused.Load()
 		if f := part.failure; f.err != nil && (worst.err == nil || f.ticket > worst.ticket) {
 			worst = f
 		}

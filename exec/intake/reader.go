@@ -7,9 +7,11 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
+	"freshet/exec/audit"
 	"freshet/exec/connector"
 	"freshet/exec/connector/registry"
 	"freshet/sql/catalog"
@@ -40,6 +42,8 @@ type Reader struct {
 	nudge   chan struct{} // tells the pump of a new ticket, or of room in the queue
 	cancel  context.CancelFunc
 	stopped chan struct{}
+
+	paused, disturbed atomic.Bool // the latter: paused has changed since the last poll
 
 	mu          sync.Mutex
 	queued      *Slice // nil if there is nothing
@@ -121,6 +125,9 @@ type Slice struct {
 	Rejects    []Reject         `json:",omitzero"`
 	Counts     map[Reason]int64 `json:",omitzero"`
 	LostRanges int64            `json:",omitzero"`
+
+	// Lateness has, for late rows, how much longer the delay would have had to be.
+	Lateness audit.Histogram `json:",omitzero"`
 }
 
 // Bytes returns the size of the rows.
@@ -209,7 +216,7 @@ func (r *Reader) demand() (ticket uint64, room bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.full = int64(r.rowBytes) >= r.pool.queueBytes.Load()
-	return r.issued, !r.full
+	return r.issued, !r.full && !r.paused.Load()
 }
 
 // publish queues a slice, which may be nil, together with what follows from it.
@@ -240,13 +247,14 @@ func (r *Reader) enqueue(s *Slice) {
 	q.Progress.merge(s.Progress)
 	for _, reject := range s.Rejects {
 		if len(q.Rejects) < maxRejects && r.rejectBytes < maxRejectBytes {
-			q.Rejects, r.rejectBytes = append(q.Rejects, reject), r.rejectBytes+reject.size()
+			q.Rejects, r.rejectBytes = append(q.Rejects, reject), r.rejectBytes+reject.Size()
 		}
 	}
 	for reason, count := range s.Counts {
 		q.count(reason, count)
 	}
 	q.LostRanges += s.LostRanges
+	q.Lateness.Merge(s.Lateness)
 }
 
 func (s *Slice) count(reason Reason, rows int64) {

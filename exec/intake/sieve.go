@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"freshet/exec/audit"
 	"freshet/exec/connector"
 	"freshet/sql/expr"
 	"freshet/sql/fn"
-	"freshet/sql/form"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
@@ -146,7 +146,10 @@ func (s *sieve) dropUntimely(row int, watermark, latest types.EventTime) {
 	}
 	column := s.working.Cols[s.eventTime]
 	reason := classify(column, row, watermark, latest)
-	s.drop(row, reason, func() string { return explain(reason, s.relation.Watermark, column, row, watermark) })
+	if reason == Late && !s.dropped.Has(row) {
+		s.slice.Lateness.Observe(audit.Distance(column.Ints[row], int64(watermark)), 1)
+	}
+	s.drop(row, reason, func() string { return Explain(reason, s.relation.Watermark, column, row, watermark) })
 }
 
 // drop leaves a row out, unless it is out already.
@@ -159,7 +162,7 @@ func (s *sieve) drop(row int, reason Reason, detail func() string) {
 		return
 	}
 	if len(s.records.Records) == 0 {
-		s.list(reason, detail(), form.AppendRecord(nil, s.records.Rows.Cols, row, s.zone), row)
+		s.list(reason, detail(), RowText(s.records.Rows.Cols, row, func(c int) string { return s.columns[c].Name }, s.zone), row)
 		return
 	}
 	record := s.records.Records[row]
@@ -177,8 +180,9 @@ func (s *sieve) list(reason Reason, detail string, data []byte, offset int) {
 	if s.records.Locate != nil {
 		position = s.records.Locate(offset)
 	}
-	reject := Reject{reason, printable(detail), printable(data), fmt.Sprintf("%s:%d", s.name, position)}
-	s.slice.Rejects, s.rejectBytes = append(s.slice.Rejects, reject), s.rejectBytes+reject.size()
+	reject := NewReject(reason, detail, data)
+	reject.Position = fmt.Sprintf("%s:%d", s.name, position)
+	s.slice.Rejects, s.rejectBytes = append(s.slice.Rejects, reject), s.rejectBytes+reject.Size()
 }
 
 // deliver passes on the rows that are not dropped and, if there is a filter,

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -132,7 +133,7 @@ func (m *Machine) drop(id catalog.ID) error {
 	if n.holdsFirstContents() {
 		m.store.Drop(stored.RowsID(n.Definition.Relation).Group)
 	}
-	return m.ledger.withdrawErrors(id)
+	return errors.Join(m.ledger.withdrawErrors(id), m.forgetSizes(id))
 }
 
 // holdsFirstContents reports whether r is a sink that keeps, as entries, the

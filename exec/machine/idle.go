@@ -8,7 +8,6 @@ import (
 	"freshet/exec/intake"
 	"freshet/exec/stored"
 	"freshet/planner/plan"
-	"freshet/sql/form"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
@@ -97,6 +96,9 @@ func (m *Machine) settleMarks(e *epoch, n *node, inputs []flow.Input) (err error
 // version of a keyed table stays, and takes effect at the watermark.
 func (m *Machine) judgeAgain(e *epoch, n *node, scan *plan.Node, in *flow.Input) ([]vec.Chunk, error) {
 	rows, onTime := vec.NewBatch(scan.Types()), stored.NewPacker(scan.Types())
+	var left leftOut
+	from := m.nodes[scan.Scan.Relation]
+	detail := fmt.Sprintf("the watermark passed this row's time while %q was idle", from.DisplayName())
 	for _, chunk := range in.Chunks {
 		if err := chunk.Decode(rows, in.Columns); err != nil {
 			return nil, err
@@ -108,8 +110,10 @@ func (m *Machine) judgeAgain(e *epoch, n *node, scan *plan.Node, in *flow.Input)
 			})
 			if late >= 0 {
 				n.Counts.Add(Counts{LateRows: rows.Weights[i], LastCauseMicros: e.ClockMicros})
-				if m.nodes[scan.Scan.Relation].AppendOnly {
-					m.listLate(n, scan, rows, i)
+				if from.AppendOnly {
+					left.add(rows, i, intake.Late, detail, func() []byte {
+						return intake.RowText(rows.Cols, i, func(c int) string { return scan.Columns[c].Name }, n.view.zone)
+					})
 					continue
 				}
 				column := scan.Marks[late].Column
@@ -118,15 +122,15 @@ func (m *Machine) judgeAgain(e *epoch, n *node, scan *plan.Node, in *flow.Input)
 			onTime.AddFrom(rows, i)
 		}
 	}
+	m.listLate(n, &left)
 	return onTime.Take(), nil
 }
 
-func (m *Machine) listLate(n *node, scan *plan.Node, rows *vec.Batch, i int) {
-	if n.Reads(RejectedRows.ID) {
+func (m *Machine) listLate(n *node, late *leftOut) {
+	if n.Reads(RejectedRows.ID) || m.ledger.clogged {
 		return
 	}
-	m.ledger.addRejects(n.DisplayName(), "", []intake.Reject{{
-		Reason: intake.Late, Data: clip(string(form.AppendRecord(nil, rows.Cols, i, n.view.zone))),
-		Detail: fmt.Sprintf("the watermark passed this row's time while %q was idle", m.nodes[scan.Scan.Relation].DisplayName()),
-	}})
+	for _, hash := range late.trim() {
+		m.ledger.rejects = append(m.ledger.rejects, listing{relation: n.DisplayName(), Reject: late.texts[hash], weight: late.weights[hash]})
+	}
 }

@@ -6,15 +6,11 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/zeebo/xxh3"
 
 	"freshet/exec/intake"
 	"freshet/exec/stored"
 	"freshet/sql/catalog"
-	"freshet/sql/form"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 	"freshet/state"
@@ -37,9 +33,9 @@ var RejectedRows = &catalog.Relation{
 
 // The bounds of the side output. The counts in each Status have none.
 const (
-	rejectLife        = 7 * 24 * time.Hour
-	maxRejectBytes    = 64 << 20 // of rejected input, and again of rows with errors
-	maxErrorTextBytes = 4 << 10
+	rejectLife       = 7 * 24 * time.Hour
+	maxRejectBytes   = 64 << 20  // of rejected input, and again of rows with errors
+	maxRejectBacklog = 256 << 20 // of a sink
 )
 
 // ledger decides what enters and leaves RejectedRows. It indexes the listed rows
@@ -47,13 +43,16 @@ const (
 //
 //	'i' epoch, number         rejected input, oldest first, until it expires
 //	'e' relation ID, hash     a row on which a view failed, until it is retracted
+//	'a' time, 'e' ...         the same rows, oldest first, for when they exceed the cap
 //
-// The values are entries as in package stored.
+// The values of the first two are entries as in package stored.
 type ledger struct {
-	index *state.Rows
-	size  ledgerSize
+	index   *state.Rows
+	size    ledgerSize
+	scratch *vec.Batch
 
 	// The running epoch's changes.
+	clogged bool // nothing is added
 	rejects []listing
 	errors  map[string]listing // by index key
 	renamed *stored.Collector  // nil if no listed row has changed its names
@@ -71,40 +70,42 @@ type listing struct {
 }
 
 func newLedger(store *state.Store) *ledger {
-	return &ledger{index: store.Rows(state.TableID{Index: 1}), errors: map[string]listing{}}
-}
-
-// rowErrors are the rows on which one worker's expressions failed in one epoch,
-// by a hash of their text.
-type rowErrors map[[16]byte]listing
-
-func (r *rowErrors) add(in *vec.Batch, row int, err error, zone *time.Location) {
-	if *r == nil {
-		*r = rowErrors{}
-	}
-	data := string(form.AppendRecord(nil, in.Cols, row, zone))
-	key := xxh3.HashString128(err.Error() + "\x00" + data).Bytes()
-	reject := intake.Reject{Reason: intake.Failed, Detail: clip(err.Error()), Data: clip(data)}
-	(*r)[key] = listing{Reject: reject, weight: (*r)[key].weight + in.Weights[row]}
-}
-
-func clip(text string) string {
-	if len(text) <= maxErrorTextBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxErrorTextBytes], "") + "..."
+	return &ledger{index: store.Rows(state.TableID{Index: 1}), scratch: vec.NewBatch(RejectedRows.Types()), errors: map[string]listing{}}
 }
 
 func (l *ledger) addRejects(relation, reader string, rejects []intake.Reject) {
+	if l.clogged {
+		return
+	}
 	for _, reject := range rejects {
 		l.rejects = append(l.rejects, listing{relation, reader, reject, 1})
 	}
 }
 
-func (l *ledger) addError(id catalog.ID, relation string, hash [16]byte, failed listing) {
-	key := string(append(metaKey('e', id), hash[:]...))
-	failed.relation, failed.weight = relation, failed.weight+l.errors[key].weight
-	l.errors[key] = failed
+func errorKey(id catalog.ID, hash rowHash) string {
+	return string(append(metaKey('e', id), hash[:]...))
+}
+
+func ageKey(micros int64, errorKey []byte) []byte {
+	return append(binary.BigEndian.AppendUint64([]byte{'a'}, uint64(micros)), errorKey...)
+}
+
+// rejectedAt returns the last column of a listed row.
+func (l *ledger) rejectedAt(row []byte) int64 {
+	l.scratch.Reset()
+	vec.DecodeRow(l.scratch.Cols, row)
+	return l.scratch.Cols[len(l.scratch.Cols)-1].Ints[0]
+}
+
+// listedAt returns when a row with an error was listed, or 0 if it is not.
+func (l *ledger) listedAt(key string) (micros int64, err error) {
+	index := l.index.Reader()
+	defer index.Close()
+	value, err := index.Get([]byte(key))
+	if copies, row := stored.SplitValue(value); copies > 0 {
+		micros = l.rejectedAt(row)
+	}
+	return micros, err
 }
 
 // withdrawErrors unlists the rows on which a dropped view had failed.
@@ -126,7 +127,7 @@ func (l *ledger) rename(from, to string) error {
 		l.renamed = stored.NewCollector(RejectedRows)
 	}
 	index, run, scratch := l.index.Reader(), new(state.Run), vec.NewBatch(RejectedRows.Types())
-	err := stored.ScanEntries(index, stored.Span{}, func(key, row []byte, copies int64) error {
+	err := stored.ScanEntries(index, stored.Span{From: []byte{'e'}}, func(key, row []byte, copies int64) error {
 		scratch.Reset()
 		names := scratch.Cols[:2] // relation and reader
 		rest := vec.DecodeRow(names, row)
@@ -164,7 +165,6 @@ type settlement struct {
 	listed      *state.RowReader
 	run         *state.Run
 	out         *stored.Collector
-	scratch     *vec.Batch
 }
 
 // settle returns the epoch's changes to RejectedRows.
@@ -172,9 +172,12 @@ func (l *ledger) settle(epoch uint64, clockMicros int64) ([]vec.Chunk, error) {
 	if len(l.rejects) == 0 && len(l.errors) == 0 && l.renamed == nil && !l.expiring(clockMicros) {
 		return nil, nil
 	}
-	s := settlement{l, clockMicros, l.index.Reader(), new(state.Run), cmp.Or(l.renamed, stored.NewCollector(RejectedRows)), vec.NewBatch(RejectedRows.Types())}
+	s := settlement{l, clockMicros, l.index.Reader(), new(state.Run), cmp.Or(l.renamed, stored.NewCollector(RejectedRows))}
 	s.listRejects(epoch)
 	err := s.expireRejects()
+	if err == nil && len(l.errors) > 0 {
+		err = s.expireErrors()
+	}
 	// In key order, so that the cap leaves out the same rows on replay.
 	for _, key := range slices.Sorted(maps.Keys(l.errors)) {
 		if err == nil {
@@ -206,8 +209,8 @@ func (s *settlement) listRejects(epoch uint64) {
 	prefix := binary.BigEndian.AppendUint64([]byte{'i'}, epoch)
 	for i, reject := range s.rejects {
 		row := s.row(reject)
-		s.run.Put(binary.BigEndian.AppendUint32(prefix, uint32(i)), stored.AppendValue(nil, 1, row))
-		s.out.AddRow(row, 1)
+		s.run.Put(binary.BigEndian.AppendUint32(prefix, uint32(i)), stored.AppendValue(nil, reject.weight, row))
+		s.out.AddRow(row, reject.weight)
 		s.size.InputBytes += int64(len(row))
 	}
 }
@@ -216,29 +219,52 @@ func (s *settlement) listRejects(epoch uint64) {
 func (s *settlement) expireRejects() error {
 	s.size.OldestMicros = s.clockMicros
 	return s.listed.Scan([]byte{'i'}, []byte{'j'}, func(key, value []byte) bool {
-		_, row := stored.SplitValue(value)
-		s.scratch.Reset()
-		vec.DecodeRow(s.scratch.Cols, row)
-		at := s.scratch.Cols[len(s.scratch.Cols)-1].Ints[0]
+		copies, row := stored.SplitValue(value)
+		at := s.rejectedAt(row)
 		if s.size.InputBytes <= maxRejectBytes && s.clockMicros-at <= rejectLife.Microseconds() {
 			s.size.OldestMicros = at
 			return false
 		}
 		s.run.Delete(key)
-		s.out.AddRow(row, -1)
+		s.out.AddRow(row, -copies)
 		s.size.InputBytes -= int64(len(row))
 		return true
 	})
+}
+
+// expireErrors makes room for new errors, since those of append-only input are
+// never retracted. It adds the oldest to the epoch's retractions.
+func (s *settlement) expireErrors() (err error) {
+	excess, entries := s.size.ErrorBytes-maxRejectBytes, s.index.Reader()
+	defer entries.Close()
+	for _, failed := range s.errors {
+		if failed.weight > 0 {
+			excess += int64(failed.Size())
+		}
+	}
+	scanErr := s.listed.Scan([]byte{'a'}, []byte{'b'}, func(key, _ []byte) bool {
+		if excess <= 0 {
+			return false
+		}
+		var value []byte
+		key = key[len(ageKey(0, nil)):]
+		value, err = entries.Get(key)
+		copies, row := stored.SplitValue(value)
+		s.errors[string(key)], excess = listing{weight: -copies}, excess-int64(len(row))
+		return err == nil
+	})
+	return cmp.Or(err, scanErr)
 }
 
 func (s *settlement) listError(key []byte, failed listing) error {
 	value, err := s.listed.Get(key)
 	copies, row := stored.SplitValue(bytes.Clone(value))
 	if copies == 0 {
-		if err != nil || failed.weight <= 0 || s.size.ErrorBytes > maxRejectBytes {
+		if err != nil || failed.weight <= 0 || s.size.ErrorBytes > 2*maxRejectBytes {
 			return err
 		}
 		row = s.row(failed)
+		s.run.Put(ageKey(s.clockMicros, key), []byte{0})
 		s.size.ErrorBytes += int64(len(row))
 	}
 	weight := max(failed.weight, -copies)
@@ -247,6 +273,7 @@ func (s *settlement) listError(key []byte, failed listing) error {
 		s.run.Put(key, stored.AppendValue(nil, copies, row))
 	} else {
 		s.run.Delete(key)
+		s.run.Delete(ageKey(s.rejectedAt(row), key))
 		s.size.ErrorBytes -= int64(len(row))
 	}
 	return nil

@@ -53,6 +53,10 @@ type Machine struct {
 	meta  meta
 
 	ledger *ledger
+
+	// What this recovery has found: see verify.
+	doubted    map[catalog.ID]bool
+	mismatches int64
 }
 
 // node is a relation with its tables.
@@ -78,7 +82,7 @@ func Open(c Config) (*Machine, error) {
 		config: c, store: c.Store, epoch: c.Epoch, nextID: catalog.FirstUserID,
 		catalog: new(catalog.Catalog).With(c.System...), nodes: map[catalog.ID]*node{},
 	}
-	m.ledger = newLedger(c.Store)
+	m.ledger, m.doubted = newLedger(c.Store), map[catalog.ID]bool{}
 	if err := m.load(); err != nil {
 		return nil, fmt.Errorf("reading the catalog: %w", err)
 	}
@@ -93,13 +97,16 @@ func (m *Machine) NextID() catalog.ID { return m.nextID }
 func (m *Machine) Apply(r *Record) error { return m.run(&epoch{Record: r}) }
 
 // Replay runs an epoch again from its complete record.
-func (m *Machine) Replay(r *Record) error { return m.run(&epoch{Record: r, replay: true}) }
+func (m *Machine) Replay(r *Record) error {
+	return m.run(&epoch{Record: r, replay: true, digests: map[catalog.ID]uint64{}})
+}
 
 // epoch is a record that is being run.
 type epoch struct {
 	*Record
-	replay bool
-	slices map[feedID]*intake.Slice
+	replay  bool
+	digests map[catalog.ID]uint64 // on replay
+	slices  map[feedID]*intake.Slice
 }
 
 type feedID struct {
@@ -117,11 +124,18 @@ func (m *Machine) run(e *epoch) error {
 			m.noteDelivery(n, d.Epoch)
 		}
 	}
+	if err := m.control(e); err != nil {
+		return err
+	}
+	m.noteClog()
 	m.takeInputs(e)
 	for _, n := range m.order {
 		if err := m.step(e, n); err != nil {
 			return fmt.Errorf("epoch %d of %q: %w", e.Epoch, n.DisplayName(), err)
 		}
+	}
+	if e.replay {
+		m.verify(e)
 	}
 	for _, n := range m.order {
 		n.changes = nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"freshet/exec/intake"
+	"freshet/planner/plan"
 	"freshet/sql/catalog"
 	"freshet/sql/vec"
 )
@@ -27,6 +28,9 @@ type Record struct {
 	Access    *catalog.Access     `json:",omitzero"` // all of it, if it changes
 	Notes     *catalog.Notes      `json:",omitzero"` // likewise
 	Created   []*Definition       `json:",omitzero"`
+	Controls  []plan.Control      `json:",omitzero"`
+	Recovery  *Recovery           `json:",omitzero"`
+	Diverged  []Divergence        `json:",omitzero"`
 	Delivered []Delivery          `json:",omitzero"`
 	Inputs    []Input             `json:",omitzero"`
 
@@ -60,7 +64,7 @@ type Outcome struct {
 
 // Empty reports whether r would change nothing by itself.
 func (r *Record) Empty() bool {
-	return r.Access == nil && r.Notes == nil && len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs) == 0
+	return r.Access == nil && r.Recovery == nil && r.Notes == nil && len(r.Controls)+len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs) == 0
 }
 
 // Size returns about the bytes that r takes in the journal.

@@ -25,6 +25,7 @@ type Status struct {
 	// became visible, or 0 until then.
 	Born    uint64 `json:",omitzero"`
 	Failure string `json:",omitzero"` // why a view has stopped for good
+	Paused  string `json:",omitzero"` // why a connector waits for RESUME, as it follows "is paused"
 
 	Marks []types.EventTime // the watermark of each column
 	Idle  bool              `json:",omitzero"` // all inputs of a view are
@@ -49,6 +50,12 @@ type Status struct {
 	BornBytes int64  `json:",omitzero"` // of a sink's log at birth, until they are delivered
 
 	Counts Counts `json:",omitzero"` // apart from those of the feeds
+
+	// AcknowledgedErrors are the error rows that RESET ACCURACY took out of Counts,
+	// last at ResetMicros, and that have not been retracted since.
+	AcknowledgedErrors, ResetMicros int64 `json:",omitzero"`
+
+	SizeSlot byte `json:",omitzero"` // of the last Size in its history
 }
 
 // Feed is how far one input has been read.
@@ -74,16 +81,7 @@ func (f *Feed) advance(slice *intake.Slice, clockMicros int64) {
 	progress.Apply(slice.Progress)
 	f.Progress = &progress
 
-	counts := Counts{
-		LateRows:   slice.Counts[intake.Late],
-		BadRows:    slice.Counts[intake.Malformed] + slice.Counts[intake.NoTime] + slice.Counts[intake.Future],
-		ErrorRows:  slice.Counts[intake.Failed],
-		LostRanges: slice.LostRanges,
-	}
-	if !counts.Exact() {
-		counts.LastCauseMicros = clockMicros
-		f.Counts.Add(counts)
-	}
+	f.Counts.book(countsOf(slice), clockMicros)
 }
 
 // clone copies the slices whose elements epochs change in place.

@@ -24,7 +24,7 @@ type view struct {
 	scans      []*plan.Scan
 	zone       *time.Location
 	collectors []*stored.Collector // for each worker
-	errors     []rowErrors         // for each worker
+	errors     []leftOut           // for each worker
 }
 
 // start builds the operators of a view.
@@ -36,7 +36,7 @@ func (m *Machine) start(n *node) (err error) {
 	for _, scan := range flow.Scans(n.Plan) {
 		v.scans = append(v.scans, scan.Scan)
 	}
-	v.errors = make([]rowErrors, m.config.Workers)
+	v.errors = make([]leftOut, m.config.Workers)
 	for range m.config.Workers {
 		v.collectors = append(v.collectors, stored.NewCollector(n.Definition.Relation))
 	}
@@ -48,7 +48,7 @@ func (m *Machine) start(n *node) (err error) {
 			return nil
 		},
 		RowError: func(worker int, in *vec.Batch, row int, err error) error {
-			v.errors[worker].add(in, row, err, v.zone)
+			v.errors[worker].addError(in, row, err, v.zone)
 			return nil
 		},
 	})
@@ -132,7 +132,9 @@ func (m *Machine) compute(e *epoch, n *node) error {
 	if err := m.collect(e, n); err != nil {
 		return err
 	}
-	m.countErrors(e, n)
+	if err := m.countErrors(e, n); err != nil {
+		return err
+	}
 	if n.Born == 0 && !slices.ContainsFunc(n.Feeds, func(f Feed) bool { return f.Backfill != nil }) {
 		n.Born = e.Epoch
 		m.catalog = m.catalog.With(n.Definition.Relation)
@@ -213,34 +215,6 @@ func (m *Machine) collect(e *epoch, n *node) error {
 		all.Insertions = append(all.Insertions, part.Insertions...)
 		all.Digest += part.Digest
 	}
-	m.checkDigest(e, n, all.Digest)
+	e.noteDigest(n, all.Digest)
 	return m.logChanges(e, n, append(all.Retractions, all.Insertions...))
-}
-
-// checkDigest journals the digest of a view's output, or on replay compares it.
-func (m *Machine) checkDigest(e *epoch, n *node, digest uint64) {
-	switch outcome := e.outcome(n); {
-	case !e.replay:
-		outcome.Digest = digest
-	case outcome.Digest != digest:
-		n.Counts.Add(Counts{ReplayMismatches: 1, LastCauseMicros: e.ClockMicros})
-		m.config.Log.Error().Str("relation", n.DisplayName()).Uint64("epoch", e.Epoch).Msg("recovery computed an epoch differently")
-	}
-}
-
-// countErrors books the rows on which a view's expressions failed. Those of a
-// view that reads the rejected rows are not listed, or it would feed itself.
-func (m *Machine) countErrors(e *epoch, n *node) {
-	for w := range n.view.errors {
-		for key, failed := range n.view.errors[w] {
-			n.Counts.ErrorRows += failed.weight
-			if failed.weight > 0 {
-				n.Counts.LastCauseMicros = e.ClockMicros
-			}
-			if !n.Reads(RejectedRows.ID) {
-				m.ledger.addError(n.ID, n.DisplayName(), key, failed)
-			}
-		}
-		n.view.errors[w] = nil
-	}
 }

@@ -129,7 +129,7 @@ func (s *Session) call(planned *planner.Planned, params []*vec.Vector) exec.Call
 		s.notice(n)
 	}
 	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, StatementStart: time.Now(), Params: params, Setting: s.setting, Schemas: s.schemas(s.engine.Catalog())}
-	return exec.Call{Env: env, Notice: s.notice}
+	return exec.Call{Env: env, Notice: s.notice, Warned: &s.warned}
 }
 
 // runPlan returns the number of rows that the plan wrote, or else returned.

@@ -83,6 +83,7 @@ type Session struct {
 	txn      transaction
 	prepared map[string]*Prepared
 	portals  map[string]*Portal // cursors too
+	warned   exec.Warned
 }
 
 // New opens a session. It fails if a setting of the login is refused.

@@ -198,8 +198,8 @@ type Alter struct {
 	Action   AlterAction
 }
 
-// AlterAction is a *Rename, *RenameColumn, *AddColumns, *AdvanceWatermark or
-// *ResetAccuracy.
+// AlterAction is a *Rename, *RenameColumn, *AddColumns, *AdvanceWatermark,
+// *ResetAccuracy, *Pause or *Resume.
 type AlterAction interface{ alterAction() }
 
 // Rename is RENAME TO To.
@@ -224,11 +224,19 @@ type AdvanceWatermark struct{ To Expr }
 // ResetAccuracy is RESET ACCURACY.
 type ResetAccuracy struct{}
 
+// Pause is PAUSE.
+type Pause struct{}
+
+// Resume is RESUME.
+type Resume struct{}
+
 func (*Rename) alterAction()           {}
 func (*RenameColumn) alterAction()     {}
 func (*AddColumns) alterAction()       {}
 func (*AdvanceWatermark) alterAction() {}
 func (*ResetAccuracy) alterAction()    {}
+func (*Pause) alterAction()            {}
+func (*Resume) alterAction()           {}
 
 // ShowCreate is SHOW CREATE Kind Name.
 type ShowCreate struct {

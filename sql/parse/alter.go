@@ -44,6 +44,10 @@ func (p *parser) alter() ast.Statement {
 		s.Action = &ast.AdvanceWatermark{To: p.expr()}
 	case p.accept("reset", "accuracy"):
 		s.Action = &ast.ResetAccuracy{}
+	case p.accept("pause"):
+		s.Action = &ast.Pause{}
+	case p.accept("resume"):
+		s.Action = &ast.Resume{}
 	default:
 		s.Action = &ast.AddColumns{Columns: list(p, func() ast.AddColumn { return p.addColumn(s) })}
 	}
@@ -68,5 +72,5 @@ func (p *parser) addColumn(s *ast.Alter) ast.AddColumn {
 
 func refuseAlter(s *ast.Alter, action ...*lex.Token) {
 	refuse(action[0].Pos, "ALTER "+s.Kind.String()+" ... "+spell(action),
-		"ALTER can RENAME, ADD COLUMN, ADVANCE WATERMARK and RESET ACCURACY. For other changes, create the object anew or use CREATE OR REPLACE.")
+		"ALTER can RENAME, ADD COLUMN, ADVANCE WATERMARK, PAUSE, RESUME and RESET ACCURACY. For other changes, create the object anew or use CREATE OR REPLACE.")
 }

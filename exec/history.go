@@ -1,0 +1,66 @@
+package exec
+
+import (
+	"errors"
+	"time"
+
+	"freshet/checkpoint"
+	"freshet/exec/machine"
+)
+
+func init() {
+	defineSystem(21, "recoveries", "kind text, started_at timestamptz, duration_ms float8, checkpoint_epoch int8, "+
+		"replayed_epochs int8, replay_mismatches int8, workers int8", fillRecoveries)
+	defineSystem(22, "state_history", "relation text, measured_at timestamptz, epoch int8, entries int8, stored_rows int8, "+
+		"memory_bytes int8, disk_bytes int8", fillStateHistory)
+}
+
+// checkpointNow takes a checkpoint before the loop runs, and reports whether it
+// could be written. If not, the loop will try again, and say why.
+func checkpointNow(m *machine.Machine, dir *checkpoint.Dir) (written bool, err error) {
+	if err := m.Save(); err != nil {
+		return false, err
+	}
+	dir.Begin()
+	return dir.Finish().Err == nil, nil
+}
+
+// noteRecovery journals a start, unless there was nothing to recover.
+func (e *Engine) noteRecovery(r machine.Recovery, began time.Time) {
+	if r.CheckpointEpoch == 0 && r.ReplayedEpochs == 0 {
+		return
+	}
+	r.Took, r.Workers = time.Since(began), e.config.Workers
+	r.StartedMicros = e.config.Now().Add(-r.Took).UnixMicro()
+	err := e.submit(&request{alone: true, run: func(d *draft) error {
+		d.record.Recovery = &r
+		return nil
+	}})
+	if err != nil {
+		e.config.Log.Warn().Err(err).Msg("could not add this start to freshet.recoveries")
+	}
+}
+
+func fillRecoveries(r *reading, out *systemRows) error {
+	var all []machine.Recovery
+	var unread error
+	err := r.inspect(func(l *loop) { all, unread = l.machine.Recoveries() })
+	for _, one := range all {
+		out.text("restart").number(one.StartedMicros).float(one.Took.Seconds() * 1000).number(int64(one.CheckpointEpoch)).
+			number(one.ReplayedEpochs).number(one.Mismatches).number(int64(one.Workers))
+	}
+	return errors.Join(err, unread)
+}
+
+func fillStateHistory(r *reading, out *systemRows) error {
+	var sizes []machine.Size
+	var unread error
+	err := r.inspect(func(l *loop) { sizes, unread = l.machine.Sizes(l.config.Now().UnixMicro()) })
+	for _, size := range sizes {
+		if relation := r.version.Relation(size.Relation); relation != nil {
+			out.text(relation.DisplayName()).number(size.Micros).number(int64(size.Epoch)).number(size.Entries).number(size.StoredRows).
+				number(size.MemoryBytes).number(size.DiskBytes)
+		}
+	}
+	return errors.Join(err, unread)
+}

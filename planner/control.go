@@ -1,0 +1,28 @@
+package planner
+
+import (
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/ast"
+	"freshet/sql/catalog"
+)
+
+// control plans PAUSE, RESUME and RESET ACCURACY.
+func control(r *catalog.Relation, s *ast.Alter) (plan.Statement, error) {
+	action := plan.ResetAccuracy
+	switch s.Action.(type) {
+	case *ast.Pause:
+		action = plan.Pause
+	case *ast.Resume:
+		action = plan.Resume
+	}
+	switch {
+	case action == plan.ResetAccuracy && (r.Kind == catalog.View || r.Kind == catalog.Index):
+		return nil, sql.Errorf(sql.WrongObjectType, s.Name.Pos, "%s %q has no accuracy of its own", r.Kind, r.DisplayName()).
+			WithHint("Reset that of the relations that it reads.")
+	case action != plan.ResetAccuracy && r.Connector == nil:
+		return nil, sql.Errorf(sql.WrongObjectType, s.Name.Pos, "%s %q has no connector to pause or resume", r.Kind, r.DisplayName()).
+			WithHint("Sinks, sources and tables with a connector can be paused.")
+	}
+	return &plan.Control{Relation: r.ID, Action: action}, nil
+}

@@ -1,0 +1,21 @@
+package plan
+
+import "freshet/sql/catalog"
+
+// Control acts on a running relation, and leaves its definition alone.
+type Control struct {
+	Relation catalog.ID
+	Action   Action
+}
+
+// Action is what a Control does. It is journaled.
+type Action string
+
+// The actions.
+const (
+	Pause         Action = "PAUSE"
+	Resume        Action = "RESUME"
+	ResetAccuracy Action = "RESET ACCURACY"
+)
+
+func (*Control) statement() {}
