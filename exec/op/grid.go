@@ -78,6 +78,14 @@ func (g *grid) following(w period) int64 {
 	return w.start + g.slide
 }
 
+// stride returns the distance between the ends of overlapping windows.
+func (g *grid) stride() int64 {
+	if g.cumulates {
+		return g.pane
+	}
+	return g.slide
+}
+
 // endingAt returns the window that has a given end.
 func (g *grid) endingAt(end int64) period {
 	w, _ := g.firstOpen(end-1, end-1)

@@ -21,10 +21,10 @@ type paneSource interface {
 // does not depend on how many windows share the pane.
 //
 // It is a queue made of two stacks, for all keys at once. The panes before
-// middle are the front: they were merged backwards, noting after each step what
-// a key's later panes add up to, so taking off the oldest pane restores a noted
-// state. Later panes are merged into back. When the front is used up, the slider
-// starts afresh from the source. So it holds nothing that a restart could lose.
+// middle are the front: they were merged backwards, so that it has, for each of
+// them and each of its keys, the sum of that pane and the later ones. Panes from
+// middle on are merged into back. When the front is used up, the slider starts
+// afresh from the source. So it holds nothing that a restart could lose.
 type slider struct {
 	grid   grid
 	source paneSource
@@ -33,24 +33,29 @@ type slider struct {
 	live   []uint32 // the slots that have rows in it
 	widest int      // the most bytes of a key and its state in one pane, and at least 1
 
-	middle, end int64 // a window that starts before middle can be slid to
-	back        *agg.Set
-	noted       []byte      // states, one after the other
-	front       []int       // for each slot, where its state is in noted, or noFront
-	undo        []frontStep // the oldest pane last
+	middle, end int64       // a window that starts before middle can be slid to
+	front       *agg.Set    // a slot for each of steps
+	steps       []frontStep // the oldest pane last
+	back        *agg.Set    // by the slots of window
+	stacks      []keyStacks // likewise
+	stale       []uint32    // the slots whose stacks have changed
 
-	panes []int64
-	state []byte
+	panes    []int64
+	to, from []uint32
 }
 
-// frontStep says what a key's front is once a pane has left the window.
+// frontStep is a key's part of one pane of the front.
 type frontStep struct {
-	pane  int64
-	slot  uint32
-	front int
+	pane       int64
+	slot, rest uint32 // the key, and its top once the pane has left the window
 }
 
-const noFront = -1
+type keyStacks struct {
+	top         uint32 // its slot in front, or noFront
+	stale, live bool
+}
+
+const noFront = math.MaxUint32
 
 // setMaker is agg.NewPartial or agg.NewTotal.
 type setMaker func(*plan.Combine, []types.Type) (*agg.Set, error)
@@ -58,12 +63,13 @@ type setMaker func(*plan.Combine, []types.Type) (*agg.Set, error)
 func newSlider(c Config, source paneSource, newSet setMaker) (*slider, error) {
 	spec, key := c.Node.Aggregate, groupTypes(c.Node)
 	s := &slider{grid: newGrid(spec.Window), source: source, middle: math.MinInt64}
-	var err error
-	if s.window.states, err = newSet(&spec.Combine, key); err != nil {
-		return nil, err
+	for _, set := range []**agg.Set{&s.window.states, &s.front, &s.back} {
+		var err error
+		if *set, err = newSet(&spec.Combine, key); err != nil {
+			return nil, err
+		}
 	}
-	s.back, err = newSet(&spec.Combine, key)
-	return s, err
+	return s, nil
 }
 
 // each slides to every window that has rows and ends after closed but no later
@@ -98,9 +104,10 @@ func (s *slider) each(closed, through int64, visit func(period) error) (needed i
 func (s *slider) reset() {
 	if s.window.keys.Len() > 0 {
 		s.window.reset()
+		s.front.Reset()
 		s.back.Reset()
 	}
-	s.live, s.noted, s.front, s.undo = s.live[:0], s.noted[:0], s.front[:0], s.undo[:0]
+	s.live, s.steps, s.stacks = s.live[:0], s.steps[:0], s.stacks[:0]
 	s.middle, s.widest = math.MinInt64, 1
 }
 
@@ -108,21 +115,24 @@ func (s *slider) moveTo(window period) error {
 	if window.start >= s.middle {
 		return s.rebuild(window)
 	}
-	s.evict(window.start)
+	for last := len(s.steps) - 1; last >= 0 && s.steps[last].pane < window.start; last-- {
+		step := s.steps[last]
+		s.steps, s.stacks[step.slot].top = s.steps[:last], step.rest
+		s.touch(step.slot)
+	}
 	if err := s.listPanes(s.end, window.end); err != nil {
 		return err
 	}
 	for _, pane := range s.panes {
 		err := s.source.scan(pane, func(key, state []byte) error {
-			slot := s.merge(key, state)
-			s.back.Grow(int(slot) + 1)
-			s.back.Merge(slot, state)
+			s.back.Merge(s.stackOf(key, state), state)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
+	s.refresh()
 	return nil
 }
 
@@ -132,73 +142,107 @@ func (s *slider) rebuild(window period) error {
 	if err := s.listPanes(window.start, window.end); err != nil {
 		return err
 	}
-	overlap, following := s.grid.slide < s.grid.size, s.grid.following(window)
+	if s.grid.following(window) >= window.end {
+		return s.fill()
+	}
+	s.to, s.from = s.to[:0], s.from[:0]
 	for _, pane := range slices.Backward(s.panes) {
 		err := s.source.scan(pane, func(key, state []byte) error {
-			slot := s.merge(key, state)
-			if overlap {
-				s.undo = append(s.undo, frontStep{pane, slot, s.front[slot]})
+			slot, top := s.stackOf(key, state), uint32(len(s.steps))
+			rest := s.stacks[slot].top
+			if rest != noFront {
+				s.to, s.from = append(s.to, top), append(s.from, rest)
 			}
-			if overlap && pane >= following { // else it is gone before the front is next read
-				s.front[slot] = len(s.noted)
-				s.noted = s.window.states.AppendState(s.noted, slot)
-			}
+			s.steps, s.stacks[slot].top = append(s.steps, frontStep{pane, slot, rest}), top
+			s.front.Grow(len(s.steps))
+			s.front.Merge(top, state)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
+	s.front.MergeSlots(s.to, s.front, s.from)
 	s.middle = s.end
+	s.refresh()
+	return nil
+}
+
+// fill merges s.panes into a window that shares none with the next.
+func (s *slider) fill() error {
+	for _, pane := range s.panes {
+		err := s.source.scan(pane, func(key, state []byte) error {
+			slot, added := s.window.slot(key)
+			if added {
+				s.live = append(s.live, slot)
+			}
+			s.window.states.Merge(slot, state)
+			s.widest = max(s.widest, len(key)+len(state))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
 // listPanes sets s.panes to those in [from, end), and s.end to end.
 func (s *slider) listPanes(from, end int64) error {
 	s.panes, s.end = s.panes[:0], end
-	for {
+	for from < end {
 		pane, ok, err := s.source.next(from)
 		if err != nil || !ok || pane >= end {
 			return err
 		}
-		s.panes, from = append(s.panes, pane), pane+1
+		s.panes, from = append(s.panes, pane), pane+max(s.grid.pane, 1)
 	}
+	return nil
 }
 
-// merge adds one pane's state of a key to the window.
-func (s *slider) merge(key, state []byte) (slot uint32) {
+// stackOf returns the slot of a key, whose stacks are about to get a state.
+func (s *slider) stackOf(key, state []byte) (slot uint32) {
 	slot, added := s.window.slot(key)
 	if added {
-		s.front = append(s.front, noFront)
+		s.stacks = append(s.stacks, keyStacks{top: noFront})
+		s.back.Grow(len(s.stacks))
 	}
-	if s.window.states.Rows(slot) == 0 {
-		s.live = append(s.live, slot)
-	}
-	s.window.states.Merge(slot, state)
 	s.widest = max(s.widest, len(key)+len(state))
+	s.touch(slot)
 	return slot
 }
 
-// evict takes the panes before start out of the window.
-func (s *slider) evict(start int64) {
-	states, emptied := s.window.states, false
-	s.back.Grow(len(s.front))
-	for len(s.undo) > 0 && s.undo[len(s.undo)-1].pane < start {
-		step := s.undo[len(s.undo)-1]
-		s.undo = s.undo[:len(s.undo)-1]
-		states.Clear(step.slot)
-		if step.front != noFront {
-			states.Merge(step.slot, s.noted[step.front:])
-		}
-		if s.back.Rows(step.slot) > 0 {
-			s.state = s.back.AppendState(s.state[:0], step.slot)
-			states.Merge(step.slot, s.state)
-		}
-		emptied = emptied || states.Rows(step.slot) == 0
-	}
-	if emptied {
-		s.live = slices.DeleteFunc(s.live, func(slot uint32) bool { return states.Rows(slot) == 0 })
+func (s *slider) touch(slot uint32) {
+	if k := &s.stacks[slot]; !k.stale {
+		k.stale, s.stale = true, append(s.stale, slot)
 	}
 }
 
-func (s *slider) size() int { return s.window.size() + s.back.Size() + len(s.noted) + 24*len(s.undo) }
+// refresh makes the state of each stale key the sum of its stacks.
+func (s *slider) refresh() {
+	states, emptied := s.window.states, false
+	s.to, s.from = s.to[:0], s.from[:0]
+	for _, slot := range s.stale {
+		k := &s.stacks[slot]
+		if k.top != noFront {
+			s.to, s.from = append(s.to, slot), append(s.from, k.top)
+		}
+		live := k.top != noFront || s.back.Rows(slot) > 0
+		if live && !k.live {
+			s.live = append(s.live, slot)
+		}
+		k.stale, k.live, emptied = false, live, emptied || !live
+	}
+	states.ClearSlots(s.stale)
+	states.MergeSlots(s.to, s.front, s.from)
+	if s.end > s.middle {
+		states.MergeSlots(s.stale, s.back, s.stale)
+	}
+	if s.stale = s.stale[:0]; emptied {
+		s.live = slices.DeleteFunc(s.live, func(slot uint32) bool { return !s.stacks[slot].live })
+	}
+}
+
+func (s *slider) size() int {
+	return s.window.size() + s.front.Size() + s.back.Size() + 24*len(s.steps) + 12*len(s.stacks)
+}

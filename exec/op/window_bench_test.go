@@ -24,9 +24,11 @@ func keyedRows(seconds int64, key func(r *rand.Rand, row int64) int64) []*vec.Ba
 
 // benchWindows times the windows that close as the rows go by. Those still open
 // at the end are left out, as a stream has no end.
-func benchWindows(b *testing.B, in []*vec.Batch, w plan.Window, workers int) {
+func benchWindows(b *testing.B, in []*vec.Batch, w plan.Window, workers int, calls ...plan.AggregateCall) {
 	w.TimeColumn = 2
-	calls := []plan.AggregateCall{countAll, callOf("sum", 1, bigint, numeric), callOf("max", 1, bigint, bigint)}
+	if calls == nil {
+		calls = []plan.AggregateCall{countAll, callOf("sum", 1, bigint, numeric), callOf("max", 1, bigint, bigint)}
+	}
 	for b.Loop() {
 		p := newPipeline(b, in[0].Types(), &plan.Aggregate{Combine: plan.Combine{Group: []int{0}, Calls: calls, Window: &w}, OnClose: true})
 		p.out = func(*vec.Batch) error { return nil }
@@ -44,6 +46,23 @@ func BenchmarkHopRatio(b *testing.B) {
 	for _, ratio := range []int64{1, 10, 600} {
 		b.Run(fmt.Sprint(ratio), func(b *testing.B) {
 			benchWindows(b, in, plan.Window{SizeMicros: ratio * secondMicros, SlideMicros: secondMicros}, 1)
+		})
+	}
+}
+
+// BenchmarkHopValues is the same for a call that keeps values, of which a key has 1,000.
+func BenchmarkHopValues(b *testing.B) {
+	in := keyedRows(3000, func(r *rand.Rand, _ int64) int64 { return r.Int64N(20) })
+	for _, batch := range in {
+		for i := range batch.Len() {
+			batch.Cols[1].Ints[i] %= 1000
+		}
+	}
+	call := callOf("count", 1, bigint, bigint)
+	call.Distinct = true
+	for _, ratio := range []int64{2, 10, 600} {
+		b.Run(fmt.Sprint(ratio), func(b *testing.B) {
+			benchWindows(b, in, plan.Window{SizeMicros: ratio * secondMicros, SlideMicros: secondMicros}, 1, call)
 		})
 	}
 }

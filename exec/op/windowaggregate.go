@@ -33,8 +33,11 @@ func newWindowAggregate(c Config) (Operator, error) {
 		return nil, err
 	}
 	if name == plan.PanesTable && spec.OnClose {
-		w.slider, err = newSlider(c, storedPanes{w.table}, agg.NewTotal)
-		return &paneAggregate{w, newResults(c)}, err
+		p := &paneAggregate{windowAggregate: w, results: newResults(c)}
+		if p.slider, err = newSlider(c, storedPanes{w.table}, agg.NewTotal); err == nil && keepsValues(spec) {
+			p.values, err = newPaneValues(&p.windowAggregate)
+		}
+		return p, err
 	}
 	if w.slider, err = newSlider(c, w.changes, agg.NewPartial); err != nil {
 		return nil, err
@@ -66,11 +69,12 @@ func (w *windowAggregate) watermarks() (before, after int64) {
 type paneAggregate struct {
 	windowAggregate
 	results *results
+	values  *paneValues // nil unless a call keeps values
 }
 
 func (p *paneAggregate) EndEpoch(out Emitter) error {
 	if len(p.changes.panes) > 0 {
-		if err := p.changes.addTo(p.table); err != nil {
+		if err := p.addChanges(); err != nil {
 			return err
 		}
 		p.changes.reset()
@@ -86,23 +90,39 @@ func (p *paneAggregate) EndEpoch(out Emitter) error {
 	return p.table.DropBefore(needed)
 }
 
+func (p *paneAggregate) addChanges() error {
+	if p.values != nil {
+		return p.values.add(p.changes)
+	}
+	return p.changes.addTo(p.table)
+}
+
 func (p *paneAggregate) emit(bounds period, out Emitter) error {
-	if err := cmp.Or(p.interrupted(), p.reserve()); err != nil {
-		return err
+	err := cmp.Or(p.interrupted(), p.reserve())
+	if err == nil && p.values != nil {
+		err = p.values.enter(bounds)
 	}
 	window := &p.slider.window
 	for slots := range slices.Chunk(p.slider.live, min(vec.BatchRows, 1+vec.BatchBytes/p.slider.widest)) {
-		p.results.compute(window.states, window.keys.Key, slots, bounds, 1)
-		if err := p.results.emit(nil, out); err != nil {
-			return err
+		switch {
+		case err != nil:
+		case p.values != nil:
+			err = p.values.emit(window, slots, bounds, p.results, out)
+		default:
+			p.results.compute(window.states, window.keys.Key, slots, bounds, 1)
+			err = p.results.emit(nil, out)
 		}
 	}
-	return nil
+	if err != nil || p.values == nil {
+		return err
+	}
+	return p.values.leave(bounds)
 }
 
-// openAggregate stores one state per open window and group, as calls that keep
-// values need, and as suffices for provisional windows that do not overlap. It slides over the epoch's changes alone, so it visits
-// each window and group that they touch once, and no other.
+// openAggregate stores one state per open window and group. That suffices for
+// windows that do not overlap, and provisional calls that keep values need it. It
+// slides over the epoch's changes alone, so it visits each window and group that
+// they touch once, and no other.
 type openAggregate struct {
 	windowAggregate
 	reviser *reviser

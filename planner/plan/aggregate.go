@@ -86,7 +86,7 @@ func (c *Combine) KeepsValues(call AggregateCall) bool {
 	if call.Extreme() {
 		return c.Retracts
 	}
-	return call.Distinct || call.Ordered()
+	return call.Distinct && call.Func != "approx_count_distinct" || call.Ordered()
 }
 
 // Aggregate is the second phase. It reads a Combine through an Exchange on the
@@ -139,8 +139,7 @@ const (
 	ValuesTable  = "values"  // the counted values of the calls that keep them
 )
 
-// Tables returns the names of the state tables that a's operator uses. Panes
-// serve only results that can be merged from accumulators.
+// Tables returns the names of the state tables that a's operator uses.
 func (a *Aggregate) Tables() []string {
 	values := slices.ContainsFunc(a.Calls, a.KeepsValues)
 	switch {
@@ -150,6 +149,8 @@ func (a *Aggregate) Tables() []string {
 		return []string{GroupsTable}
 	case a.Window.Session:
 		return []string{SessionsTable, AlarmsTable, DueTable}
+	case values && a.OnClose && a.Window.Overlaps():
+		return []string{PanesTable, ValuesTable, GroupsTable}
 	case values:
 		return []string{WindowsTable, ValuesTable}
 	case a.OnClose || a.Window.Overlaps():

@@ -32,6 +32,7 @@ type Set struct {
 
 	args    []*vec.Vector
 	weights []int64
+	state   []byte
 }
 
 // NewPartial returns an empty partial Set for groups with the given key types.
