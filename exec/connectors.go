@@ -83,6 +83,7 @@ func (l *loop) reconcileConnectors() {
 
 func (l *loop) startReaders(r *machine.Relation) (readers []*reader) {
 	team := new(intake.Team)
+	defer team.Form()()
 	start := func(scan int, c intake.Config) {
 		c.Team = team
 		c.Env, c.Progress, c.Pool, c.Wake = l.env, *r.Feeds[scan].Progress, l.connectors.pool, l.nudge

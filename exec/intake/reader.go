@@ -4,6 +4,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -81,7 +82,7 @@ func start(c Config, newSource func() (connector.Source, error)) *Reader {
 	if c.Team == nil || c.Relation.Watermark == nil {
 		c.Team = new(Team)
 	}
-	c.Team.report(r, c.Progress.Watermark, true)
+	c.Team.join(r, c.Progress.Watermark, cmp.Or(c.Relation.Watermark, &catalog.Watermark{}).Delay)
 	p := newPump(c, r, newSource)
 	go func() {
 		defer close(r.stopped)
