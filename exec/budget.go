@@ -12,6 +12,9 @@ type budget struct {
 	used  atomic.Int64
 }
 
+// A share is small if the budget would hold this many.
+const smallShares = 64
+
 // share is one user's part of a budget.
 type share struct {
 	budget *budget
@@ -23,10 +26,17 @@ type share struct {
 func (s *share) resize(bytes int64) error {
 	grown := bytes - s.bytes
 	s.bytes = bytes
-	if s.budget.used.Add(grown) <= s.budget.limit || grown <= 0 {
+	if grown == 0 {
 		return nil
 	}
-	return sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "the %s is too big for memory", s.what).
+	limit := s.budget.limit
+	if bytes <= limit/smallShares {
+		limit += limit / 4 // so that they do not notice the large one that is about to fail
+	}
+	if s.budget.used.Add(grown) <= limit || grown < 0 {
+		return nil
+	}
+	return sql.Errorf(sql.OutOfMemory, sql.NoPos, "the %s is too big for memory", s.what).
 		WithDetail("Open transactions and queries may hold %d MiB together, and this one needs more than %d MiB.", s.budget.limit>>20, (bytes-grown)>>20).
 		WithHint("Split the work into smaller parts, or start the server with more --memory.")
 }

@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"context"
 	"fmt"
 
 	"freshet/exec/machine"
@@ -106,87 +105,4 @@ func (r *reading) scanChanges(relation *machine.Relation, s *plan.Scan) (read fu
 			return emit(&vec.Batch{Cols: all.Pick(nil, s.Columns), Weights: all.Weights})
 		})
 	}, err
-}
-
-// Subscribe emits a changelog until ctx ends or Emit fails. It calls idle
-// whenever it is about to wait, the first time once it has fixed where it starts
-// and emitted what there is.
-//
-// A subscriber reads the relation's log at its own pace. One that stops reading
-// holds one version, and fails with 55000 if retention overtakes it.
-func (e *Engine) Subscribe(ctx context.Context, s *plan.Subscribe, c Call, idle func() error) error {
-	sub := &subscription{Subscribe: s, ctx: ctx, call: c, rows: newChangeRows(s.Progress)}
-	for {
-		version, newer := e.versions.acquire()
-		err := sub.follow(version)
-		version.Release()
-		select {
-		case <-newer: // there is more already, so it is not idle
-		default:
-			if err == nil {
-				err = idle()
-			}
-		}
-		if err == nil {
-			err = e.waitFor(ctx, newer)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-type subscription struct {
-	*plan.Subscribe
-	ctx  context.Context
-	call Call
-	rows *changeRows
-
-	started bool
-	through uint64 // the last epoch that was emitted
-}
-
-func (s *subscription) follow(v *machine.Version) error {
-	r, err := v.Usable(s.Relation.ID)
-	if err != nil || s.started && v.Epoch == s.through {
-		return err
-	}
-	s.call.Warned.read(v, r, s.call.Notice)
-	if !s.started {
-		s.started = true
-		err = s.start(v, r)
-	}
-	if err == nil && r.Changed > s.through {
-		if err = checkKept(r, s.through); err == nil {
-			err = stored.ScanChanges(v.Snapshot, r.Relation, s.through, s.emit)
-		}
-	}
-	if s.through = v.Epoch; err == nil && s.Progress {
-		err = s.send(s.rows.progress(v.Epoch, r))
-	}
-	return err
-}
-
-func (s *subscription) start(v *machine.Version, r *machine.Relation) (err error) {
-	s.through = v.Epoch
-	switch {
-	case s.After != nil:
-		s.call.Env.Epoch = v.Epoch
-		s.through, err = startEpoch(s.After, &s.call.Env, v, r)
-	case s.Snapshot:
-		err = stored.ScanContents(v.Snapshot, r.Relation, func(b *vec.Batch) error { return s.emit(v.Epoch, b) })
-	}
-	return err
-}
-
-func (s *subscription) emit(epoch uint64, changes *vec.Batch) error {
-	if s.ctx.Err() != nil {
-		return context.Cause(s.ctx)
-	}
-	return s.send(s.rows.of(epoch, changes))
-}
-
-// send leaves out the columns that were added since the subscription began.
-func (s *subscription) send(rows *vec.Batch) error {
-	return s.call.Emit(&vec.Batch{Cols: rows.Cols[:len(s.Columns)], Weights: rows.Weights})
 }

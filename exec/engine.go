@@ -90,6 +90,8 @@ type Call struct {
 	// Emit takes the rows that the statement returns. Every weight is 1, and the
 	// batch is valid only during the call. It may block.
 	Emit func(*vec.Batch) error
+	// Abort, if set, ends the statement's context and a blocked Emit, from any goroutine.
+	Abort func(cause error)
 }
 
 // Open recovers a data directory and starts the epoch loop.
@@ -108,7 +110,7 @@ func Open(c Config) (*Engine, error) {
 		requests: make(chan *request, maxEpochRequests), wake: make(chan struct{}, 1),
 		stop: make(chan struct{}), stopped: make(chan struct{}), failed: make(chan struct{}),
 	}
-	e.memory.limit = c.MemoryBytes / 2
+	e.memory.limit, e.versions.maxPinnedBytes = c.MemoryBytes/2, c.MemoryBytes/4
 	e.connectors.pool = intake.NewPool(c.Workers, min(c.MemoryBytes/epochsInMemory, maxEpochBytes))
 	began := time.Now()
 	dir, err := checkpoint.Open(checkpoint.Config{FS: c.FS, Path: c.DataDir, MemoryBytes: c.MemoryBytes, Log: c.Log, Fail: e.fail})

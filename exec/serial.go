@@ -19,6 +19,7 @@ type serials struct {
 // counter returns the function that draws the next value for a column of a table.
 // The version is any that this server has published.
 func (s *serials) counter(v *machine.Version, id catalog.ID) func(column int) int64 {
+	table := v.Relation(id) // the function must not keep the version alive
 	return func(column int) int64 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -27,7 +28,7 @@ func (s *serials) counter(v *machine.Version, id catalog.ID) func(column int) in
 		}
 		if s.last[id] == nil {
 			s.last[id] = map[int]int64{}
-			if table := v.Relation(id); table != nil {
+			if table != nil {
 				maps.Copy(s.last[id], table.Serials)
 			}
 		}

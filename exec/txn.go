@@ -16,14 +16,15 @@ import (
 
 // Txn is a transaction. It belongs to one goroutine at a time, but a Query that
 // is blocked in Emit does not keep other statements from running, or the
-// transaction from ending. After a failed write it can only be rolled back.
+// transaction from ending. After a failed write it can only be rolled back, wholly
+// or to a savepoint.
 type Txn struct {
 	engine *Engine
 	writes edit.Set
 	memory share
 
 	repeatable bool
-	pinned     *machine.Version
+	pinned     *pin
 
 	// queries counts those that still read writes, which is then copied before
 	// it changes.
@@ -40,39 +41,81 @@ func (t *Txn) RepeatReads() { t.repeatable = true }
 
 // read starts a statement. The caller releases the reading's version.
 func (t *Txn) read(ctx context.Context, c Call) *reading {
-	version := t.pinned
-	if version == nil {
-		version, _ = t.engine.versions.acquire()
-	}
-	if t.repeatable {
-		t.pinned = version
-		version.Retain()
+	version, err := t.version()
+	if err != nil { // the statement fails where it first looks at its context
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		cancel(err)
 	}
 	return t.engine.newReading(ctx, version, t.writes, c)
 }
 
+// version returns a reference to the version to read. If that was revoked, it
+// returns the newest with the error.
+func (t *Txn) version() (v *machine.Version, err error) {
+	versions := &t.engine.versions
+	if t.pinned != nil {
+		if v = versions.retain(t.pinned); v != nil {
+			return v, nil
+		}
+		err = errSnapshotTooOld
+	}
+	if v = versions.newest(); t.repeatable && t.pinned == nil {
+		v.Retain()
+		t.pinned = versions.pin(v, nil)
+	}
+	return v, err
+}
+
 // write starts a statement that writes.
 func (t *Txn) write(ctx context.Context, c Call) *reading {
-	if t.queries.Load() > 0 {
-		t.writes, t.queries = t.writes.Clone(), new(atomic.Int32)
-	}
+	t.leaveQueries()
 	return t.read(ctx, c)
 }
 
+// leaveQueries lets the open queries keep the writes that they read.
+func (t *Txn) leaveQueries() {
+	if t.queries.Load() > 0 {
+		t.writes, t.queries = t.writes.Clone(), new(atomic.Int32)
+	}
+}
+
+// Savepoint is a state of a transaction's writes. The zero value is that of none.
+type Savepoint = edit.Mark
+
+// Savepoint returns the present state.
+func (t *Txn) Savepoint() Savepoint {
+	t.leaveQueries()
+	return t.writes.Mark()
+}
+
+// RollbackTo undoes the writes since a savepoint, and ends the later ones. The
+// queries that began since must have ended.
+func (t *Txn) RollbackTo(s Savepoint) {
+	t.writes = s.Restore()
+	_ = t.memory.resize(int64(t.writes.Size())) // the next write reports a lack of memory
+}
+
+// ReleaseSavepoints ends all savepoints.
+func (t *Txn) ReleaseSavepoints() { t.writes.Unmark() }
+
 // Query runs a one-off query.
 func (t *Txn) Query(ctx context.Context, q *plan.Query, c Call) error {
+	ctx, done := abortable(ctx, &c)
+	defer done()
 	r, queries := t.read(ctx, c), t.queries
-	defer r.version.Release()
 	queries.Add(1)
 	defer queries.Add(-1)
-	return r.run(q.Plan, c.Emit)
+	return t.engine.versions.pinning(r.version, c.Abort, func() error { return r.run(q.Plan, c.Emit) })
 }
 
 // Write runs an INSERT, UPDATE or DELETE, and returns the number of rows.
 func (t *Txn) Write(ctx context.Context, w *plan.Write, c Call) (int64, error) {
 	r := t.write(ctx, c)
-	defer r.version.Release()
-	result, err := (&writer{r, t.writes, &t.memory, r.version.Snapshot}).write(w)
+	result, err := func() (written, error) {
+		defer r.version.Release() // before the client can stall
+		return (&writer{r, t.writes, &t.memory, r.version.Snapshot}).write(w)
+	}()
 	if err != nil {
 		return 0, err
 	}
@@ -82,9 +125,9 @@ func (t *Txn) Write(ctx context.Context, w *plan.Write, c Call) (int64, error) {
 // Copy inserts the batches that read hands to its argument, and returns the number of rows.
 func (t *Txn) Copy(ctx context.Context, p *plan.CopyIn, c Call, read func(emit func(*vec.Batch) error) error) (rows int64, err error) {
 	r := t.write(ctx, c)
-	defer r.version.Release()
-	table, err := (&writer{r, t.writes, &t.memory, r.version.Snapshot}).open(p.Table)
-	if err != nil {
+	table, err := (&writer{reading: r, into: t.writes, memory: &t.memory}).open(p.Table)
+	r.version.Release()
+	if r.version = nil; err != nil {
 		return 0, err
 	}
 	defer t.writes.Trim()
@@ -98,6 +141,12 @@ func (t *Txn) Copy(ctx context.Context, p *plan.CopyIn, c Call, read func(emit f
 			return err
 		}
 		rows += int64(b.Len())
+		// No version is held while the client takes its time.
+		version, err := t.version()
+		defer func() { table.unique = nil; version.Release() }()
+		if table.unique = version.Snapshot; err != nil {
+			return err
+		}
 		return table.insert(whole)
 	})
 	return rows, err
@@ -154,7 +203,7 @@ func (t *Txn) Commit(ctx context.Context, notice func(sql.Notice)) (rejected int
 // Rollback ends the transaction, unless it has ended.
 func (t *Txn) Rollback() {
 	if t.pinned != nil {
-		t.pinned.Release()
+		t.engine.versions.unpin(t.pinned)
 	}
 	t.writes, t.pinned = nil, nil
 	t.memory.release()

@@ -38,13 +38,18 @@ type versions struct {
 	mu      sync.Mutex
 	current *machine.Version
 	newer   signal
+
+	pins           map[*pin]struct{}
+	maxPinnedBytes int64
 }
 
 // publish takes over a reference to v, which may be nil at the end.
 func (p *versions) publish(v *machine.Version) {
 	p.mu.Lock()
 	old := p.current
-	p.current = v
+	if p.current = v; v != nil && len(p.pins) > 0 && !v.SameCheckpoint(old.Snapshot) {
+		p.revokePins()
+	}
 	p.mu.Unlock()
 	p.newer.notify()
 	if old != nil {
@@ -56,10 +61,15 @@ func (p *versions) publish(v *machine.Version) {
 // that is closed when there is a newer one.
 func (p *versions) acquire() (*machine.Version, <-chan struct{}) {
 	newer := p.newer.next()
+	return p.newest(), newer
+}
+
+// newest returns the current version, which the caller releases.
+func (p *versions) newest() *machine.Version {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.current.Retain()
-	return p.current, newer
+	return p.current
 }
 
 // peek returns the current version for a caller that reads none of its tables.

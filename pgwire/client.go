@@ -40,6 +40,8 @@ func (c client) Rows(shape session.Shape, b *vec.Batch, from, to int) error {
 	return nil
 }
 
+func (c client) Interrupter() func(error) { return c.out.interrupt }
+
 func (c client) Idle() error { return c.out.flush() }
 
 func (c client) Complete(tag session.Tag) {

@@ -32,6 +32,7 @@ type conn struct {
 
 	session  *session.Session
 	reported *setting.Values // as the client last heard them
+	idle     bool            // ReadyForQuery was the last message
 	skipping bool            // an extended-protocol message failed, and Sync has yet to come
 }
 
@@ -87,7 +88,7 @@ func (c *conn) run(ctx context.Context) (err error) {
 
 // step answers one message. Only what ends the connection is returned as an error.
 func (c *conn) step(ctx context.Context) error {
-	kind, err := c.in.next()
+	kind, err := c.next()
 	switch {
 	case err != nil:
 		return err
@@ -132,8 +133,12 @@ func (c *conn) cancellable(ctx context.Context, work func(context.Context) error
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	c.cancelStatement.Store(&cancel)
+	c.out.statement, c.out.interrupt = ctx, cancel
 	c.in.watch()
-	defer c.in.unwatch()
+	defer func() {
+		c.in.unwatch()
+		c.out.statement, c.out.interrupt = nil, nil
+	}()
 	return work(ctx)
 }
 
@@ -170,6 +175,7 @@ func (c *conn) ready() error {
 	}
 	c.out.send(&pgproto3.ReadyForQuery{TxStatus: byte(c.session.Status())})
 	err := c.out.flush()
+	c.idle = true
 	c.in.shrink()
 	c.out.shrink()
 	return err

@@ -25,6 +25,15 @@ type writer struct {
 	broken context.CancelCauseFunc // ends the connection
 	buf    []byte
 	err    error
+
+	// statement is the context of the running statement, if any, and interrupt ends it.
+	statement context.Context
+	interrupt context.CancelCauseFunc
+
+	// A statement's full buffer is written by another goroutine, so that the
+	// statement can end, and free what it holds, while the client does not read.
+	writing chan error // nil unless spare is being written
+	spare   []byte
 }
 
 func (w *writer) send(m pgproto3.BackendMessage) {
@@ -37,26 +46,51 @@ func (w *writer) send(m pgproto3.BackendMessage) {
 }
 
 func (w *writer) flush() error {
+	if w.writing != nil {
+		w.err, w.writing = <-w.writing, nil
+	}
 	if w.err == nil && len(w.buf) > 0 {
-		if _, err := w.socket.Write(w.buf); err != nil {
-			w.err = errHungUp
-			w.broken(w.err)
-		}
+		w.err = w.write(w.buf)
 	}
 	w.buf = w.buf[:0]
 	return w.err
+}
+
+func (w *writer) write(buf []byte) error {
+	if _, err := w.socket.Write(buf); err != nil {
+		w.broken(errHungUp)
+		return errHungUp
+	}
+	return nil
 }
 
 func (w *writer) flushIfFull() error {
 	if len(w.buf) < flushBytes {
 		return nil
 	}
-	return w.flush()
+	if w.statement == nil {
+		return w.flush()
+	}
+	if w.writing != nil {
+		select {
+		case w.err = <-w.writing:
+			w.writing = nil
+		case <-w.statement.Done():
+			return context.Cause(w.statement)
+		}
+	}
+	if w.err != nil {
+		return w.flush()
+	}
+	full, done := w.buf, make(chan error, 1)
+	w.buf, w.spare, w.writing = w.spare[:0], full, done
+	go func() { done <- w.write(full) }()
+	return nil
 }
 
 // shrink follows a flush.
 func (w *writer) shrink() {
-	if cap(w.buf) > idleBufferBytes {
+	if w.spare = nil; cap(w.buf) > idleBufferBytes {
 		w.buf = nil
 	}
 }

@@ -47,7 +47,7 @@ func (s Set) Trim() {
 func (s Set) Size() (size int) {
 	for _, t := range s {
 		for _, part := range t.parts {
-			size += part.keys.Size() + entryBytes*cap(part.entries) + part.rowBytes
+			size += part.keys.Size() + entryBytes*(cap(part.entries)+cap(part.undo)) + part.rowBytes
 		}
 	}
 	return size
@@ -77,6 +77,10 @@ type Table struct {
 	index *catalog.Relation // of such a part
 
 	upserted bool
+
+	// A change to one of the first marked entries is logged; see Mark.
+	marked int
+	undo   []undone
 }
 
 func newTable(r *catalog.Relation, indexes []*catalog.Relation) *Table {
@@ -176,6 +180,9 @@ type entry struct {
 
 const entryBytes = 56
 
+// maxKeyBytes bounds a primary or unique key, which every lookup copies and compares.
+const maxKeyBytes = 64 << 10
+
 // Clone returns a copy that can change without changing s.
 func (s Set) Clone() Set {
 	clone := make(Set, len(s))
@@ -197,6 +204,8 @@ func (t *Table) entry(key []byte) (*entry, bool) {
 	id, added := t.keys.Add(key)
 	if added {
 		t.entries = append(t.entries, entry{})
+	} else if int(id) < t.marked {
+		t.undo = append(t.undo, undone{id, t.entries[id]})
 	}
 	return &t.entries[id], added
 }
@@ -236,6 +245,10 @@ func (t *Table) claim(b *vec.Batch, base *state.Snapshot) error {
 		key, row := t.encoder.Encode(b.Cols, i)
 		if !t.encoder.Unique() {
 			continue
+		}
+		if len(key) > maxKeyBytes {
+			return sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "a key of %q takes %d bytes, and the limit is %d", t.relation.DisplayName(), len(key), maxKeyBytes).
+				WithHint("Use a hash of the value as the key, such as md5.")
 		}
 		e, added := t.entry(key)
 		taken := e.after != nil

@@ -88,7 +88,7 @@ type Config struct {
 	RowError func(in *vec.Batch, row int, err error) error
 
 	// Reserve accounts for memory that an operator of a one-off query holds
-	// outside Store. It fails with 54000 beyond the query's budget.
+	// outside Store. It fails with 53200 beyond the query's budget.
 	Reserve func(bytes int) error
 
 	// Ended is only set in a one-off query. It reports whether an input has

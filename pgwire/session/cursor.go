@@ -20,6 +20,7 @@ func (s *Session) openStream(ctx context.Context, p *Portal) (err error) {
 	planned := p.prepared.planned
 	call := s.call(planned, p.params)
 	p.ran, p.tag = true, Tag{Command: commandOf(p.prepared.statement)}
+	p.afterSavepoint = s.txn.savepointsSet
 	switch st := planned.Statement.(type) {
 	case *plan.Subscribe:
 		p.rows, err = startStream(ctx, call, true, func(ctx context.Context, c exec.Call, idle func() error) error {

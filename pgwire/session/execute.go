@@ -50,8 +50,9 @@ func (s *Session) dispatch(ctx context.Context, r run) (Tag, error) {
 	case *ast.Rollback:
 		return s.endBlock(ctx, "ROLLBACK", st.Chain)
 	case *ast.Savepoint, *ast.Release, *ast.RollbackTo:
-		return Tag{}, sql.Errorf(sql.FeatureNotSupported, st.Position(), "savepoints are not supported yet").
-			WithHint("Roll the whole transaction back and run it again.")
+		return s.savepointStatement(st)
+	case *ast.Upkeep:
+		return Tag{Command: st.Command}, s.upkeep(st)
 	case *ast.SetTransaction:
 		return Tag{Command: "SET"}, s.setTransaction(st)
 	case *ast.Set:
@@ -128,8 +129,8 @@ func (s *Session) call(planned *planner.Planned, params []*vec.Vector) exec.Call
 	for _, n := range planned.Notices {
 		s.notice(n)
 	}
-	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, StatementStart: time.Now(), Params: params, Setting: s.setting, Schemas: s.schemas(s.engine.Catalog())}
-	return exec.Call{Env: env, Notice: s.notice, Warned: &s.warned}
+	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, StatementStart: time.Now(), Params: params, Setting: s.setting, Assign: s.setConfig, Schemas: s.schemas(s.engine.Catalog())}
+	return exec.Call{Env: env, Notice: s.notice, Warned: &s.warned, Abort: s.interrupter()}
 }
 
 // runPlan returns the number of rows that the plan wrote, or else returned.
@@ -175,7 +176,7 @@ func (s *Session) define(r run, change func() error) error {
 	if err := change(); err != nil {
 		return err
 	}
-	s.txn.defined = true
+	s.txn.defined++
 	return nil
 }
 

@@ -30,6 +30,8 @@ type Portal struct {
 
 	hold      bool // it outlives the commit of its transaction
 	committed bool // it has, so a rollback leaves it alone
+
+	afterSavepoint int // how many its transaction had set when it was made, or began to read
 }
 
 // Binding is what turns a prepared statement into a portal.
@@ -101,7 +103,7 @@ func (s *Session) addPortal(name string, p *Portal) error {
 		return sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "a session can hold at most %d cursors and portals", maxPortals).
 			WithHint("CLOSE those that are no longer needed.")
 	}
-	s.portals[name] = p
+	s.portals[name], p.afterSavepoint = p, s.txn.savepointsSet
 	return nil
 }
 
@@ -131,6 +133,20 @@ func (s *Session) closePortals(doomed func(*Portal) bool) {
 			s.ClosePortal(name)
 		}
 	}
+}
+
+// Interrupter is a Client whose Rows and writes can block.
+type Interrupter interface {
+	// Interrupter returns a function that any goroutine may call while the present
+	// statement runs. It ends the statement's context, and makes a blocked call fail.
+	Interrupter() func(cause error)
+}
+
+func (s *Session) interrupter() func(error) {
+	if client, ok := s.client.(Interrupter); ok {
+		return client.Interrupter()
+	}
+	return nil
 }
 
 var errTimeout = sql.Errorf(sql.QueryCanceled, sql.NoPos, "canceling statement due to statement timeout")

@@ -72,6 +72,15 @@ func (s *Session) set(st *ast.Set) error {
 	return s.assign(name, text, st.Local)
 }
 
+// setConfig runs the function set_config.
+func (s *Session) setConfig(name string, value *string, local bool) error {
+	text, _ := s.initial.Get(name)
+	if value != nil {
+		text = *value
+	}
+	return s.assign(name, text, local)
+}
+
 func (s *Session) reset(st *ast.Reset) error {
 	if st.All {
 		s.resetAll()

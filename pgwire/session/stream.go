@@ -16,10 +16,11 @@ var errClosed = sql.Errorf(sql.InvalidCursorState, sql.NoPos, "cursor is closed"
 // stream turns rows that the engine pushes into rows that a client pulls.
 //
 // The producer runs on its own goroutine, in lock step with the session: after
-// each event it waits to be resumed. So a batch is lent and never copied, a
-// client that stops reading costs one batch, and a query never runs beside
-// another statement of its transaction. Only an endless stream, which belongs
-// to no transaction, is left running when a request times out.
+// each event it waits to be resumed. So a client that stops reading costs one
+// batch, and a query never runs beside another statement of its transaction. Only
+// an endless stream, which belongs to no transaction, is left running when a
+// request times out. Batches are copied, since the engine may abort a producer
+// while the session still reads its last one.
 type stream struct {
 	endless bool
 	notice  func(sql.Notice)
@@ -56,7 +57,8 @@ func heldStream(batches []*vec.Batch) *stream {
 func startStream(ctx context.Context, call exec.Call, endless bool, produce producer) (*stream, error) {
 	life, cancel := context.WithCancelCause(context.Background())
 	s := &stream{endless: endless, notice: call.Notice, cancel: cancel, events: make(chan event), resume: make(chan struct{}, 1)}
-	call.Emit = func(b *vec.Batch) error { return s.offer(life, event{batch: b}) }
+	call.Emit = func(b *vec.Batch) error { return s.offer(life, event{batch: b.Clone()}) }
+	call.Abort = cancel
 	call.Notice = func(n sql.Notice) { _ = s.offer(life, event{notice: &n}) } // the next Emit reports a stop
 	go func() {
 		defer close(s.events)

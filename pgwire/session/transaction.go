@@ -32,7 +32,10 @@ type transaction struct {
 
 	engine  *exec.Txn // nil until a statement reads or writes
 	writes  int       // statements whose changes wait in engine
-	defined bool      // it ran DDL
+	defined int       // statements of DDL
+
+	savepoints    []savepoint
+	savepointsSet int // released ones included
 
 	// The settings that each way of ending leaves in force. SET LOCAL is in neither.
 	onCommit, onRollback *setting.Values
@@ -60,7 +63,15 @@ func (s *Session) Sync(ctx context.Context) error {
 // Abort follows any error. It rolls an implicit transaction back, and leaves a
 // block failed until the client ends it.
 func (s *Session) Abort() {
+	if n := len(s.txn.savepoints); n > 0 {
+		s.rollbackTo(n - 1)
+		s.txn.failed = true
+		return
+	}
 	aborted := s.txn
+	if !aborted.block {
+		s.warnOfDDL(0)
+	}
 	s.rollback()
 	if aborted.block {
 		s.beginLike(aborted)
@@ -190,9 +201,7 @@ func (s *Session) endBlock(ctx context.Context, command string, chain bool) (Tag
 	}
 	if command == "ROLLBACK" || ended.failed {
 		command = "ROLLBACK"
-		if ended.defined {
-			s.warn(sql.Warning, "CREATE, ALTER and DROP take effect at once, and are not rolled back")
-		}
+		s.warnOfDDL(0)
 		s.rollback()
 	} else if err := s.commit(ctx); err != nil {
 		return Tag{}, err
@@ -237,11 +246,14 @@ func (s *Session) setTransactionMode(name, text string) error {
 		if used && text != s.txn.isolation {
 			return sql.Errorf(sql.ActiveSQLTransaction, sql.NoPos, "SET TRANSACTION ISOLATION LEVEL must be called before any query")
 		}
+		if len(s.txn.savepoints) > 0 && text != s.txn.isolation {
+			return sql.Errorf(sql.ActiveSQLTransaction, sql.NoPos, "SET TRANSACTION ISOLATION LEVEL must not be called in a subtransaction")
+		}
 		s.txn.isolation = text
 		return nil
 	}
 	readOnly := text == setting.OnOff(true)
-	if used && s.txn.readOnly && !readOnly {
+	if (used || len(s.txn.savepoints) > 0) && s.txn.readOnly && !readOnly {
 		return sql.Errorf(sql.ActiveSQLTransaction, sql.NoPos, "transaction read-write mode must be set before any query")
 	}
 	s.txn.readOnly = readOnly

@@ -165,6 +165,24 @@ func statementTimeout(v *Values, a assignment) (text string, err error) {
 	return text, err
 }
 
+func idleSessionTimeout(v *Values, a assignment) (text string, err error) {
+	v.IdleSessionTimeout, text, err = a.timeout()
+	return text, err
+}
+
+func idleTransactionTimeout(v *Values, a assignment) (text string, err error) {
+	v.IdleTransactionTimeout, text, err = a.timeout()
+	return text, err
+}
+
+// synchronousCommit takes any level, since each promises no more than a commit does.
+func synchronousCommit(v *Values, a assignment) (string, error) {
+	if text, err := boolean(v, a); err == nil {
+		return text, nil
+	}
+	return a.choice("on", "off", "local", "remote_write", "remote_apply")
+}
+
 func lockTimeout(_ *Values, a assignment) (string, error) {
 	_, text, err := a.timeout()
 	return text, err

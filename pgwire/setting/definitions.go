@@ -1,6 +1,9 @@
 package setting
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // The isolation levels, as settings spell them.
 const (
@@ -31,7 +34,11 @@ type Definition struct {
 }
 
 // Definitions lists the settings by name, ignoring case.
-var Definitions = []Definition{
+var Definitions = slices.SortedFunc(slices.Values(append(compatibility(), definitions...)), func(a, b Definition) int {
+	return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
+})
+
+var definitions = []Definition{
 	{Name: "application_name", Reported: true, assign: anyText,
 		Doc: "A name that the client gives itself."},
 	{Name: "bytea_output", initial: "hex", assign: only("hex"),
@@ -48,8 +55,10 @@ var Definitions = []Definition{
 		Doc: "Whether each new transaction is read-only."},
 	{Name: "extra_float_digits", initial: "1", assign: only("1", "2", "3"),
 		Doc: "Floats print in the shortest form that reads back exactly."},
-	{Name: "idle_in_transaction_session_timeout", initial: "0", assign: only("0"),
-		Doc: "Idle transactions hold no locks, and are never ended."},
+	{Name: "idle_in_transaction_session_timeout", initial: "0", assign: idleTransactionTimeout,
+		Doc: "How long a connection may be idle in a transaction; 0 means no limit."},
+	{Name: "idle_session_timeout", initial: "0", assign: idleSessionTimeout,
+		Doc: "How long a connection may be idle outside a transaction; 0 means no limit."},
 	{Name: "in_hot_standby", Reported: true, initial: "off",
 		Doc: "Whether the server is a standby."},
 	{Name: "integer_datetimes", Reported: true, initial: "on",
@@ -58,8 +67,8 @@ var Definitions = []Definition{
 		Doc: "The text form of intervals."},
 	{Name: "is_superuser", Reported: true, initial: "on",
 		Doc: "Whether the user has every right."},
-	{Name: "jit", initial: "off", assign: onlyBool(false),
-		Doc: "Whether queries are compiled to machine code."},
+	{Name: "jit", initial: "off", assign: boolean,
+		Doc: "Queries are never compiled to machine code."},
 	{Name: "lc_collate", initial: "C",
 		Doc: "The order of text."},
 	{Name: "lock_timeout", initial: "0", assign: lockTimeout,
@@ -80,8 +89,8 @@ var Definitions = []Definition{
 		Doc: "Whether a backslash in '...' is an ordinary character."},
 	{Name: "statement_timeout", initial: "0", assign: statementTimeout,
 		Doc: "How long a statement may run; 0 means no limit."},
-	{Name: "synchronous_commit", initial: "on", assign: onlyBool(true),
-		Doc: "Whether a commit waits for the disk."},
+	{Name: "synchronous_commit", initial: "on", assign: synchronousCommit,
+		Doc: "A commit waits for the disk, whatever this allows."},
 	{Name: "TimeZone", Reported: true, initial: "UTC", assign: timeZone,
 		Doc: "The zone in which timestamps are read and printed."},
 	{Name: TransactionIsolation, initial: ReadCommitted, assign: isolation,

@@ -22,7 +22,10 @@ const maxAssigned = 1000
 // that statements consult.
 type Values struct {
 	Zone             *time.Location
-	StatementTimeout time.Duration // zero means none
+	StatementTimeout time.Duration // zero means none, for each timeout
+
+	IdleSessionTimeout, IdleTransactionTimeout time.Duration
+
 	RefuseUnbounded  bool
 	SearchPath       []string // never nil; "$user" stands for the user's name
 	DefaultIsolation string   // as SQL spells it, in lower case

@@ -34,7 +34,9 @@ func TestWith(t *testing.T) {
 		{"default_transaction_isolation", "serializable", "0A000"},
 		{"unbounded_state", "ignore", "22023"},
 		{"server_encoding", "UTF8", "55P02"},
-		{"work_mem", "1GB", "42704"},
+		{"work_mem", "1GB", "1GB"},
+		{"work_mem", "much", "22023"},
+		{"shared_buffer", "1GB", "42704"},
 		{"app.tenant", "Acme", "Acme"},
 	} {
 		before := Defaults("ann")

@@ -112,6 +112,8 @@ type Env struct {
 	// Setting returns a session setting by its lower-case name. It also knows
 	// current_user, current_database and backend_pid.
 	Setting func(name string) (value string, ok bool)
+	// Assign changes a setting, or with a nil value resets it. It may be nil.
+	Assign func(name string, value *string, local bool) error
 	// Schemas are those of the search path that exist.
 	Schemas []string
 	// Catalog is nil where no statement runs.

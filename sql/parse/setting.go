@@ -15,6 +15,10 @@ func (p *parser) set() ast.Statement {
 	if isAny(p.peek(1), "to", "=", ".") {
 		return p.setValues(s)
 	}
+	if p.accept("constraints", "all") {
+		p.expectAny("deferred", "immediate")
+		return &ast.Upkeep{Command: "SET CONSTRAINTS"}
+	}
 	p.refuseAt("Constraints are always checked at once.", "constraints")
 	p.refuseAt("Use a REPEATABLE READ transaction to read at one epoch.", "transaction", "snapshot")
 	s.Name.Pos = p.tok.Pos

@@ -56,6 +56,8 @@ func (p *parser) statement() ast.Statement {
 		return p.comment()
 	case "checkpoint":
 		return p.checkpoint()
+	case "vacuum", "analyze", "analyse":
+		return p.upkeep()
 	case "flush":
 		p.next()
 		return &ast.Flush{}

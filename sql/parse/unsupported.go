@@ -38,7 +38,7 @@ var unsupportedStatements = []refusal{
 	refusalOf("call, do, load", hintRoutine),
 	refusalOf("listen, notify", "Use SUBSCRIBE to follow the changes of a table or view."),
 	refusalOf("lock", "There are no locks. A transaction whose writes conflict fails with 40001 and can be retried."),
-	refusalOf("vacuum, analyze, analyse, cluster, reindex", "Storage needs no upkeep. Leave the statement out."),
+	refusalOf("cluster, reindex", "Storage needs no upkeep. Leave the statement out."),
 	refusalOf("import foreign schema", "Use CREATE SOURCE or CREATE LOOKUP TABLE."),
 	refusalOf("commit prepared, rollback prepared", hintTwoPhase),
 }
