@@ -55,6 +55,15 @@ type RemoteSink interface {
 	Check(ctx context.Context) error
 }
 
+// Forgetful is a Sink whose target may know of fewer epochs than it holds. It
+// goes on after the last that either the target or the server knows of.
+type Forgetful interface {
+	Sink
+
+	// Forgets only marks the type.
+	Forgets()
+}
+
 // Discarder is a Sink that keeps nothing. Its caller need not read or decode
 // changes for it, and may leave out every call but Open and Close.
 type Discarder interface {

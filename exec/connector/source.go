@@ -101,10 +101,18 @@ type Records struct {
 	// Offset is the partition's offset at the start of Data, or else of the first row.
 	Offset int64
 
-	// Locate, if set, takes the place of Offset: it returns the partition's offset
-	// of the record that starts at a place in Data.
-	Locate func(start int) int64
+	// Locate, if set, takes the place of Data and Offset: it returns the record of
+	// an extent, and its offset in the partition.
+	Locate func(format.Extent) (record []byte, offset int64)
 
 	// Buffer is memory that Read may keep here from call to call.
 	Buffer []byte
+}
+
+// At returns the record of an extent, and its offset in the partition.
+func (r *Records) At(e format.Extent) (record []byte, offset int64) {
+	if r.Locate != nil {
+		return r.Locate(e)
+	}
+	return r.Data[e.Start:e.End], r.Offset + int64(e.Start)
 }

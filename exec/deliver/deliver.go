@@ -221,7 +221,11 @@ func (w *writer) catchUp(v *machine.Version) error {
 		return nil
 	}
 	_, discards := w.sink.(connector.Discarder)
-	switch delivered := max(r.Delivered, w.Status().Delivered); {
+	delivered := max(r.Delivered, w.Status().Delivered)
+	if _, forgets := w.sink.(connector.Forgetful); forgets {
+		w.written = max(w.written, delivered)
+	}
+	switch {
 	case r.Failure != "":
 		return w.commit()
 	case r.Paused != "":

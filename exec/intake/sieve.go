@@ -60,7 +60,8 @@ func (s *sieve) begin(name string, times eventTimes, now time.Time) {
 func (s *sieve) sift() {
 	for _, bad := range s.records.Malformed {
 		if s.tally(Malformed) {
-			s.list(Malformed, bad.Detail, s.records.Data[bad.Start:bad.End], bad.Start)
+			record, offset := s.records.At(bad.Extent)
+			s.list(Malformed, bad.Detail, record, offset)
 		}
 	}
 	rows := s.records.Rows
@@ -162,11 +163,11 @@ func (s *sieve) drop(row int, reason Reason, detail func() string) {
 		return
 	}
 	if len(s.records.Records) == 0 {
-		s.list(reason, detail(), RowText(s.records.Rows.Cols, row, func(c int) string { return s.columns[c].Name }, s.zone), row)
+		s.list(reason, detail(), RowText(s.records.Rows.Cols, row, func(c int) string { return s.columns[c].Name }, s.zone), s.records.Offset+int64(row))
 		return
 	}
-	record := s.records.Records[row]
-	s.list(reason, detail(), s.records.Data[record.Start:record.End], record.Start)
+	record, offset := s.records.At(s.records.Records[row])
+	s.list(reason, detail(), record, offset)
 }
 
 // tally counts a reject, and reports whether there is room to list it.
@@ -175,13 +176,9 @@ func (s *sieve) tally(reason Reason) bool {
 	return len(s.slice.Rejects) < maxRejects && s.rejectBytes < maxRejectBytes
 }
 
-func (s *sieve) list(reason Reason, detail string, data []byte, offset int) {
-	position := s.records.Offset + int64(offset)
-	if s.records.Locate != nil {
-		position = s.records.Locate(offset)
-	}
+func (s *sieve) list(reason Reason, detail string, data []byte, offset int64) {
 	reject := NewReject(reason, detail, data)
-	reject.Position = fmt.Sprintf("%s:%d", s.name, position)
+	reject.Position = fmt.Sprintf("%s:%d", s.name, offset)
 	s.slice.Rejects, s.rejectBytes = append(s.slice.Rejects, reject), s.rejectBytes+reject.Size()
 }
 

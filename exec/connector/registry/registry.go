@@ -9,13 +9,14 @@ import (
 	"freshet/exec/connector"
 	"freshet/exec/connector/filesource"
 	"freshet/exec/connector/generator"
+	"freshet/exec/connector/kafka"
 	"freshet/sql"
 	"freshet/sql/catalog"
 	"freshet/sql/option"
 	"freshet/sql/types"
 )
 
-var sourceNames = []string{"file", "generator", "datagen"}
+var sourceNames = []string{"file", "generator", "datagen", "kafka"}
 
 // NewSource checks the connector and options of a source or table, and returns
 // it without having touched the outside.
@@ -31,6 +32,8 @@ func NewSource(env connector.Env, r *catalog.Relation) (connector.Source, error)
 		source, err = filesource.New(env, r, options, zone)
 	case "generator", "datagen":
 		source, err = generator.New(env, r, options, zone)
+	case "kafka":
+		source, err = kafka.NewSource(env, r, options, zone)
 	default:
 		err = unknownSource(name)
 	}

@@ -9,6 +9,7 @@ import (
 	"freshet/exec/connector"
 	"freshet/exec/connector/blackhole"
 	"freshet/exec/connector/filesink"
+	"freshet/exec/connector/kafka"
 	"freshet/exec/format"
 	"freshet/sql"
 	"freshet/sql/catalog"
@@ -16,7 +17,7 @@ import (
 	"freshet/sql/types"
 )
 
-var sinkNames = []string{"file", "blackhole"}
+var sinkNames = []string{"file", "blackhole", "kafka"}
 
 // NewSink checks a sink's connector and options, and returns it unopened. The
 // token identifies the sink at its target for its whole life, across servers.
@@ -30,6 +31,8 @@ func NewSink(env connector.Env, r *catalog.Relation, token string) (connector.Si
 	switch name := strings.ToLower(r.Connector.Name); name {
 	case "file":
 		sink, err = filesink.New(env, cmp.Or(env.FS, vfs.Default), r, token, options, zone)
+	case "kafka":
+		sink, err = kafka.NewSink(env, r, token, options, zone)
 	case "blackhole":
 		sink = blackhole.Sink{}
 		_, err = format.NewOutput(r, options, zone) // it takes what a real sink would

@@ -31,7 +31,7 @@ func TestCheckTarget(t *testing.T) {
 		{sinkTo("file", option.Set{"path": "taken/"}), sql.ObjectInUse, "its own"},
 		{sinkTo("blackhole", option.Set{"path": "out"}), sql.InvalidParameterValue, ""},
 		{sinkTo("blakhole", nil), sql.InvalidParameterValue, "blackhole"},
-		{sinkTo("kafka", nil), sql.FeatureNotSupported, "file"},
+		{sinkTo("pulsar", nil), sql.FeatureNotSupported, "file"},
 	} {
 		err := CheckTarget(env, c.sink, others)
 		if err == nil || sql.AsError(err).Code != c.code || !strings.Contains(sql.AsError(err).Hint, c.hint) {
