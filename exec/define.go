@@ -52,7 +52,10 @@ func (e *Engine) create(ctx context.Context, s *plan.Create, c Call) error {
 	if err != nil {
 		return skipExisting(s, err, c)
 	}
-	if err = e.awaitBirth(ctx, id, c.Notice); err != nil {
+	if err = e.awaitBirth(ctx, id, c.Notice); err == nil {
+		err = e.awaitStart(ctx, id)
+	}
+	if err != nil {
 		_ = e.drop(&plan.Drop{Relations: []catalog.ID{id}, Cascade: true}, nil) // if this fails, recovery drops it
 	}
 	return err
@@ -174,6 +177,29 @@ func (e *Engine) awaitBirth(ctx context.Context, id catalog.ID, notice func(sql.
 			notice(sql.Notice{Code: sql.SuccessfulCompletion, Message: fmt.Sprintf("filling %q: %.0f%%", r.DisplayName(), 100*version.Filled(r))})
 		}
 		if err := e.waitFor(ctx, newer); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitStart waits until it is durable where a new relation starts in each log
+// whose ends move, so that no record that is written after CREATE is passed over.
+func (e *Engine) awaitStart(ctx context.Context, id catalog.ID) error {
+	for {
+		moved, expiring, placed := e.progress.next(), false, true
+		readers, _ := e.connectors.running()
+		for _, r := range readers {
+			if status := r.Status(); r.owner == id {
+				expiring, placed = expiring || status.Expires, placed && (status.Placed || status.Err != nil)
+			}
+		}
+		switch {
+		case placed && expiring:
+			return e.submit(&request{run: func(*draft) error { return nil }})
+		case placed:
+			return nil
+		}
+		if err := e.waitFor(ctx, moved); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ func init() {
 		"memory_bytes int8, disk_bytes int8", fillStateTables)
 	defineSystem(6, "checkpoints", "id int8, epoch int8, name text, finished_at timestamptz, duration_ms float8, "+
 		"new_bytes int8, total_bytes int8, uploaded bool", fillCheckpoints)
-	defineSystem(7, "sources", "relation text, reader text, state text, position int8, lag int8, error text", fillSources)
+	defineSystem(7, "sources", "relation text, reader text, state text, position int8, lag int8, error text, retention_headroom int8", fillSources)
 	defineSystem(8, "sinks", "name text, state text, position int8, lag int8, error text", fillSinks)
 }
 
@@ -152,6 +152,11 @@ func fillSources(r *reading, out *systemRows) error {
 			position += p.Offset
 		}
 		out.text(r.version.InputOf(owner, reader.scan).DisplayName()).text(readerName(owner)).text(state).number(position).number(status.Lag).err(status.Err)
+		if status.Expires {
+			out.number(status.Headroom)
+		} else {
+			out.null()
+		}
 	}
 	return nil
 }

@@ -56,6 +56,15 @@ type Refresher interface {
 // ErrStale is Read's way of asking for a Poll first. It is no failure.
 var ErrStale = errors.New("the partition has changed since it was polled")
 
+// Gap is why a Scan stands still: its log has lost records that were not read. It
+// goes on once it is opened with a greater catalog.Connector.Skips.
+type Gap struct{ error }
+
+// NewGap marks an error that names the lost records.
+func NewGap(cause error) error { return Gap{cause} }
+
+func (g Gap) Unwrap() error { return g.error }
+
 // Partition is the state of one ordered part of a source.
 type Partition struct {
 	ID       string // unique among the partitions of a Scan, and kept for its life

@@ -15,6 +15,7 @@ type Action string
 const (
 	Pause         Action = "PAUSE"
 	Resume        Action = "RESUME"
+	SkipLost      Action = "SKIP LOST"
 	ResetAccuracy Action = "RESET ACCURACY"
 )
 

@@ -199,7 +199,7 @@ type Alter struct {
 }
 
 // AlterAction is a *Rename, *RenameColumn, *AddColumns, *AdvanceWatermark,
-// *ResetAccuracy, *Pause or *Resume.
+// *ResetAccuracy, *Pause, *Resume or *SkipLost.
 type AlterAction interface{ alterAction() }
 
 // Rename is RENAME TO To.
@@ -230,6 +230,9 @@ type Pause struct{}
 // Resume is RESUME.
 type Resume struct{}
 
+// SkipLost is SKIP LOST.
+type SkipLost struct{}
+
 func (*Rename) alterAction()           {}
 func (*RenameColumn) alterAction()     {}
 func (*AddColumns) alterAction()       {}
@@ -237,6 +240,7 @@ func (*AdvanceWatermark) alterAction() {}
 func (*ResetAccuracy) alterAction()    {}
 func (*Pause) alterAction()            {}
 func (*Resume) alterAction()           {}
+func (*SkipLost) alterAction()         {}
 
 // ShowCreate is SHOW CREATE Kind Name.
 type ShowCreate struct {

@@ -46,6 +46,8 @@ func (p *parser) alter() ast.Statement {
 		s.Action = &ast.ResetAccuracy{}
 	case p.accept("pause"):
 		s.Action = &ast.Pause{}
+	case p.accept("skip", "lost"):
+		s.Action = &ast.SkipLost{}
 	case p.accept("resume"):
 		s.Action = &ast.Resume{}
 	default:

@@ -21,7 +21,7 @@ func TestTLSAndSASL(t *testing.T) {
 
 	ann := []string{"sasl_mechanism = 'SCRAM-SHA-512'", "username = 'ann'", "password = 'right-word'"}
 	r.refused("CREATE TABLE t (n int)"+r.with("t", append(ann, "security_protocol = 'sasl_ssl'")...), "08006", "certificate")
-	r.refused("CREATE TABLE t (n int)"+r.with("t", ca, ann[0], ann[1], "password = 'wrong-word'"), "28000", "password")
+	r.refused("CREATE TABLE t (n int)"+r.with("t", ca, ann[0], ann[1], "password = 'wrong-word'"), "08006", "password") // kfake only hangs up
 	r.Must("CREATE TABLE t (n int)" + r.with("t", append(ann, ca)...))
 	r.Must("CREATE SINK k AS SELECT 7 AS n" + r.with("t", ca, "properties.sasl.username = 'bob'", "properties.sasl.password = 'other-word'") + "FORMAT PLAIN")
 	r.expect("FLUSH; FLUSH; SELECT n FROM t", "7")

@@ -93,12 +93,11 @@ func TestLostRecordsStopTheSource(t *testing.T) {
 	r.produce("in", 0, numbers(2, 6)...)
 	r.check(r.cluster.DeleteRecords("in", 0, 5))
 	r.server.Start()
-	r.Conn = r.server.Connect()
 	for range 2 {
+		r.crash()
 		r.refused("FLUSH", "55000", "offsets 2 to 4 were deleted")
 		r.eventually("SELECT status, lost_ranges FROM freshet.accuracy WHERE relation = 'v'", "inexact 1")
 		r.expect("SELECT state, retention_headroom FROM freshet.sources", "failing -3")
-		r.crash()
 	}
 	r.Must("ALTER SOURCE s SKIP LOST; FLUSH")
 	r.expect("SELECT array_agg(n ORDER BY n) FROM v", "{0,1,5,6}")

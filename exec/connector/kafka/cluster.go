@@ -10,6 +10,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -190,6 +191,8 @@ func (c *cluster) explain(err error) error {
 		return failure(sql.InsufficientPrivilege).WithHint(`A source needs Read on the topic. A sink needs Write on it too, and its rights on the transactional ids and groups that start with "freshet-".`)
 	case errors.Is(err, kerr.MessageTooLarge):
 		return failure(sql.ProgramLimitExceeded).WithHint("Raise max_message_bytes, and the topic's max.message.bytes.")
+	case errors.Is(err, io.EOF) && c.user != "":
+		return failure(sql.ConnectionFailure).WithHint("The broker hung up. Check username, password and sasl_mechanism, and whether it needs TLS.")
 	case answered:
 		return failure(sql.IOError)
 	}

@@ -88,13 +88,13 @@ func (s *scan) Poll(ctx context.Context) ([]connector.Partition, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.obstacle(); err != nil {
+	if err := s.obstacle(); err != nil && s.partitions[0].reported.ID != "" {
 		return nil, err
 	}
 	var changed []connector.Partition
 	for _, p := range s.partitions {
-		lost := s.meetGap(p)
-		before, now := p.reported, s.report(p)
+		before, lost := p.reported, s.meetGap(p)
+		now := s.report(p)
 		if now.Lost = lost; now.Phase != before.Phase || now.End != before.End || now.Oldest != before.Oldest || !bytes.Equal(now.Position, before.Position) {
 			changed = append(changed, now)
 		}
@@ -135,7 +135,7 @@ func (s *scan) obstacle() error {
 	if len(halted) > 1 {
 		message += fmt.Sprintf(", and %d more partitions have lost records", len(halted)-1)
 	}
-	return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "%s", message).WithHint("To go on without them, run %s.", s.skipCommand)
+	return connector.NewGap(sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "%s", message).WithHint("To go on without them, run %s.", s.skipCommand))
 }
 
 // meetGap halts a partition that has reached its gap, or takes it across if SKIP
