@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"freshet/exec/connector"
@@ -18,7 +19,8 @@ import (
 // connectors are the running readers and deliveries. Only the loop changes the
 // lists, by replacing them under the lock.
 type connectors struct {
-	pool *intake.Pool
+	pool    *intake.Pool
+	catalog atomic.Pointer[catalog.Catalog] // whose options and secrets they have
 
 	mu      sync.Mutex
 	readers []*reader
@@ -33,6 +35,8 @@ type reader struct {
 	source *catalog.Relation
 
 	held *intake.Slice // taken, and not yet in an epoch; the loop's alone
+
+	successor atomic.Pointer[reader] // set once other options have replaced it
 }
 
 func (c *connectors) running() ([]*reader, map[catalog.ID]*deliver.Delivery) {
@@ -43,6 +47,7 @@ func (c *connectors) running() ([]*reader, map[catalog.ID]*deliver.Delivery) {
 
 // reconcileConnectors runs exactly the connectors that the latest version needs.
 func (l *loop) reconcileConnectors() {
+	l.renewConnectors()
 	readers, sinks := l.connectors.running()
 	readers, sinks = slices.Clone(readers), maps.Clone(sinks)
 	readers = slices.DeleteFunc(readers, func(r *reader) bool {
@@ -121,6 +126,7 @@ func (l *loop) startDelivery(r *machine.Relation) *deliver.Delivery {
 			version, _ := l.versions.acquire()
 			return version
 		},
+		Conceal: func(err error) error { return registry.Conceal(l.env, r.Relation, err) },
 		Changed: l.progress.notify,
 	})
 }

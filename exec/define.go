@@ -33,6 +33,9 @@ func (e *Engine) Define(ctx context.Context, s plan.Statement, c Call) error {
 	case *plan.Drop:
 		return e.drop(s, c.Notice)
 	case *plan.Alter:
+		if err := e.tryOptions(ctx, s); err != nil {
+			return err
+		}
 		return e.alter(s)
 	case *plan.AddColumns:
 		return e.addColumns(s, &c.Env)
@@ -107,7 +110,7 @@ func (e *Engine) add(s *plan.Create, rows []vec.Chunk) (catalog.ID, error) {
 
 // checkBasis checks that all that a new relation was planned on is unchanged.
 func checkBasis(v *machine.Version, s *plan.Create) error {
-	if !v.Catalog.HasSchema(s.Relation.Schema) {
+	if !v.Catalog.HasSchema(s.Relation.Schema) || s.Relation.NeedsMoreThan(v.Catalog.Access()) {
 		return ErrStalePlan
 	}
 	for _, id := range s.Relation.Inputs {
@@ -136,7 +139,7 @@ func (e *Engine) checkConnector(ctx context.Context, r *catalog.Relation) error 
 	if err := checkName(e.versions.peek(), r); err != nil || r.Connector == nil {
 		return err
 	}
-	err := registry.Check(ctx, e.env, r)
+	err := registry.Conceal(e.env, r, registry.Check(ctx, e.env, r))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -155,7 +158,7 @@ func (e *Engine) claimTarget(v *machine.Version, d *machine.Definition) error {
 			others = append(others, r.Relation)
 		}
 	}
-	return registry.CheckTarget(e.env, d.Relation, others)
+	return registry.Conceal(e.env, d.Relation, registry.CheckTarget(e.env, d.Relation, others))
 }
 
 // awaitBirth waits until a new relation has caught up with its stored inputs.

@@ -25,6 +25,9 @@ func (e *Engine) drop(s *plan.Drop, notice func(sql.Notice)) error {
 			if !slices.ContainsFunc(roots, r.Reads) {
 				continue
 			}
+			if r.Connector != nil && s.KeepConnectors {
+				return sql.Errorf(sql.InsufficientPrivilege, sql.NoPos, "permission denied to drop %s, which has a connector", describe(r))
+			}
 			// An index is part of its relation, and goes without a word.
 			if dropped = append(dropped, r.ID); !slices.Contains(s.Relations, r.ID) && r.Kind != catalog.Index {
 				dependants = append(dependants, r)

@@ -111,6 +111,7 @@ func Open(c Config) (*Engine, error) {
 		stop: make(chan struct{}), stopped: make(chan struct{}), failed: make(chan struct{}),
 	}
 	e.memory.limit, e.versions.maxPinnedBytes = c.MemoryBytes/2, c.MemoryBytes/4
+	e.env.Access = func() *catalog.Access { return e.connectors.catalog.Load().Access() }
 	e.connectors.pool = intake.NewPool(c.Workers, min(c.MemoryBytes/epochsInMemory, maxEpochBytes))
 	began := time.Now()
 	dir, err := checkpoint.Open(checkpoint.Config{FS: c.FS, Path: c.DataDir, MemoryBytes: c.MemoryBytes, Log: c.Log, Fail: e.fail})

@@ -71,6 +71,7 @@ func (f *flush) until(ctx context.Context, done func() (bool, error)) error {
 }
 
 func (f *flush) sourcesAreRead() (bool, error) {
+	f.followSuccessors()
 	version := f.versions.peek()
 	_, sinks := f.connectors.running()
 	for r, ticket := range f.tickets {

@@ -59,6 +59,7 @@ type subscription struct {
 	call Call
 	rows *changeRows
 
+	rights   subscriberRights
 	started  bool
 	through  uint64 // the last epoch of which rows were gathered or emitted
 	gathered *vec.Batch
@@ -67,6 +68,9 @@ type subscription struct {
 func (s *subscription) follow(v *machine.Version) error {
 	r, err := v.Usable(s.Relation.ID)
 	if err != nil || s.started && v.Epoch == s.through {
+		return err
+	}
+	if err := s.rights.renew(v.Catalog, s.Subscribe); err != nil {
 		return err
 	}
 	s.call.Warned.read(v, r, s.call.Notice)
@@ -112,7 +116,7 @@ func (s *subscription) take(epoch uint64, changes *vec.Batch) error {
 		}
 	}
 	s.through = epoch
-	s.gather(s.rows.of(epoch, changes))
+	s.gather(s.rows.of(epoch, s.rights.visible(changes)))
 	return nil
 }
 

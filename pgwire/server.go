@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"crypto/tls"
 	"errors"
 	"math"
 	"net"
@@ -44,7 +45,8 @@ var (
 type Config struct {
 	Engine         *exec.Engine
 	Log            zerolog.Logger
-	MaxConnections int // zero means DefaultMaxConnections
+	TLS            *tls.Config // nil for none, or else with one certificate
+	MaxConnections int         // zero means DefaultMaxConnections
 }
 
 type server struct {

@@ -40,6 +40,11 @@ func (c *conn) startup() (session.Login, error) {
 				c.server.cancel(request.ProcessID, request.SecretKey)
 			}
 			return session.Login{}, errHungUp
+		case code == sslRequest && c.server.TLS != nil && !slices.Contains(declined, code):
+			declined = append(declined, sslRequest, gssRequest)
+			if err := c.startTLS(); err != nil {
+				return session.Login{}, err
+			}
 		case (code == sslRequest || code == gssRequest) && !slices.Contains(declined, code):
 			declined = append(declined, code)
 			c.out.buf = append(c.out.buf, 'N')
@@ -51,6 +56,9 @@ func (c *conn) startup() (session.Login, error) {
 			if err == nil && (code != pgproto3.ProtocolVersion30 || extensions != nil) {
 				// PostgreSQL sends the whole version here, and libpq insists on it.
 				c.out.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions})
+			}
+			if err == nil {
+				login.UserID, err = c.authenticate(login.User)
 			}
 			return login, err
 		default:

@@ -100,7 +100,7 @@ func (p *planner) alter(s *ast.Alter) (plan.Statement, error) {
 	// As in PostgreSQL, ALTER TABLE can rename any relation.
 	find := p.objectOfKind
 	switch s.Action.(type) {
-	case *ast.Rename, *ast.RenameColumn:
+	case *ast.Rename, *ast.RenameColumn, *ast.OwnerTo:
 		if s.Kind == ast.TableObject {
 			find = p.object
 		}
@@ -114,6 +114,10 @@ func (p *planner) alter(s *ast.Alter) (plan.Statement, error) {
 		return p.rename(r, action.To)
 	case *ast.RenameColumn:
 		return p.renameColumn(r, action)
+	case *ast.OwnerTo:
+		return p.changeOwner(r, action.User)
+	case *ast.SetOptions:
+		return p.setOptions(r, action)
 	case *ast.AddColumns:
 		return p.addColumns(r, s, action.Columns)
 	case *ast.AdvanceWatermark:

@@ -16,7 +16,7 @@ func (p *planner) explain(s *ast.Explain) (plan.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	statement, err := p.statement(s.Statement)
+	statement, err := p.authorized(s.Statement)
 	if err != nil {
 		return nil, err
 	}

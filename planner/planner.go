@@ -8,6 +8,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,6 +28,7 @@ import (
 type Context struct {
 	Catalog *catalog.Catalog
 	Zone    *time.Location
+	User    catalog.UserID // whose rights apply; zero means the administrator
 
 	// Params are the types that the client declared for $1, $2, ... Those that
 	// are missing or unknown are inferred.
@@ -57,7 +59,7 @@ type Planned struct {
 // rows go out, and leaves the COPY options to the caller.
 func Plan(c Context, statement ast.Statement) (*Planned, error) {
 	p := newPlanner(c, modeOf(statement))
-	planned, err := p.statement(statement)
+	planned, err := p.authorized(statement)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,8 @@ func newPlanner(c Context, mode bind.Mode) *planner {
 	if c.SearchPath == nil {
 		c.SearchPath = []string{catalog.PublicSchema}
 	}
-	binder := bind.New(bind.Config{Catalog: c.Catalog, Zone: c.Zone, Params: c.Params, Mode: mode, SearchPath: c.SearchPath, Database: c.Database})
+	c.User = cmp.Or(c.User, catalog.Administrator)
+	binder := bind.New(bind.Config{Catalog: c.Catalog, User: c.User, Zone: c.Zone, Params: c.Params, Mode: mode, SearchPath: c.SearchPath, Database: c.Database})
 	return &planner{Context: c, mode: mode, binder: binder}
 }
 
@@ -161,6 +164,8 @@ func (p *planner) statement(statement ast.Statement) (plan.Statement, error) {
 		return p.comment(s)
 	case *ast.CreateSchema:
 		return p.createSchema(s)
+	case ast.AccessStatement:
+		return p.access(s)
 	}
 	return nil, bind.Unsupported(statement.Position(), "planning this statement", "Run it by itself.")
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"freshet/planner/bind"
+	"freshet/planner/restate"
 	"freshet/sql"
 	"freshet/sql/ast"
 	"freshet/sql/catalog"
@@ -32,7 +33,7 @@ func (p *planner) newRelation(kind catalog.Kind, name ast.Name, statement ast.St
 	if kind != catalog.View {
 		r.Retention = defaultRetention
 	}
-	return r, nil
+	return r, p.claim(r, statement, name.Pos)
 }
 
 func addColumn(r *catalog.Relation, c catalog.Column, pos sql.Pos) error {
@@ -60,6 +61,9 @@ func optionSet(options []ast.Option) (option.Set, error) {
 		if _, repeated := set[name]; repeated {
 			return nil, sql.Errorf(sql.InvalidParameterValue, o.Pos, "option %q specified more than once", name)
 		}
+		if o.Secret {
+			return nil, misplacedSecret(o)
+		}
 		if o.List != nil {
 			return nil, sql.Errorf(sql.InvalidParameterValue, o.Pos, "option %q takes one value, not a list", name).
 				WithHint("Write the value as one string.")
@@ -72,7 +76,7 @@ func optionSet(options []ast.Option) (option.Set, error) {
 // applyOptions reads the options that describe r, and leaves the others to its
 // connector. Without a connector there are no others.
 func applyOptions(r *catalog.Relation, options []ast.Option, format *ast.Format) error {
-	set, err := optionSet(options)
+	set, secrets, err := splitSecrets(options)
 	if err != nil {
 		return err
 	}
@@ -97,7 +101,7 @@ func applyOptions(r *catalog.Relation, options []ast.Option, format *ast.Format)
 	if connector == "" {
 		return finishWithoutConnector(r, reader, rest)
 	}
-	r.Connector = &catalog.Connector{Name: connector}
+	r.Connector, r.Definition = &catalog.Connector{Name: connector, Secrets: secrets}, restate.Concealed(r.Definition, options)
 	if format != nil {
 		r.Connector.Format, r.Connector.Encode = format.Format.Name, format.Encode.Name
 	}

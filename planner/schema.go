@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,9 @@ func (p *planner) createSchema(s *ast.CreateSchema) (plan.Statement, error) {
 		p.skip(sql.DuplicateSchema, err)
 		return nothing(), nil
 	}
-	return &plan.Alter{Catalog: p.Catalog, Schemas: append(slices.Clip(p.Catalog.Schemas()), s.Name.Name)}, err
+	owner, unknown := p.user(s.Owner)
+	access := p.withSchemaRights(s.Name.Name, catalog.Rights{Owner: owner})
+	return &plan.Alter{Catalog: p.Catalog, Schemas: append(slices.Clip(p.Catalog.Schemas()), s.Name.Name), Access: access}, cmp.Or(err, unknown)
 }
 
 // checkSchemaName checks that a schema can take a name.
@@ -64,13 +67,18 @@ func (p *planner) dropSchemas(s *ast.Drop) (plan.Statement, error) {
 
 func (p *planner) alterSchema(s *ast.Alter) (plan.Statement, error) {
 	rename, ok := s.Action.(*ast.Rename)
-	if !ok {
-		return nil, sql.Errorf(sql.SyntaxError, s.Pos, "ALTER SCHEMA takes only RENAME TO")
+	owner, gives := s.Action.(*ast.OwnerTo)
+	if !ok && !gives {
+		return nil, sql.Errorf(sql.SyntaxError, s.Pos, "ALTER SCHEMA takes only RENAME TO and OWNER TO")
 	}
 	if exists, err := p.schema(s.Name, s.IfExists); !exists {
 		return nothing(), err
 	}
+	if gives {
+		return p.changeSchemaOwner(s.Name.Name, owner.User)
+	}
 	alter := &plan.Alter{Catalog: p.Catalog, Schemas: slices.Clone(p.Catalog.Schemas())}
+	alter.Access = p.withSchemaRights(rename.To.Name, p.Catalog.SchemaRights(s.Name.Name))
 	alter.Schemas[slices.Index(alter.Schemas, s.Name.Name)] = rename.To.Name
 	for _, r := range p.Catalog.Relations() {
 		if r.Schema == s.Name.Name {

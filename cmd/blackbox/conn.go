@@ -18,9 +18,14 @@ type Conn struct {
 // Connect opens a connection, which is closed when the test ends.
 func (s *Server) Connect() *Conn {
 	s.t.Helper()
+	return s.connect(s.URL())
+}
+
+func (s *Server) connect(url string) *Conn {
+	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), Patience)
 	defer cancel()
-	conn, err := pgconn.Connect(ctx, s.URL())
+	conn, err := pgconn.Connect(ctx, url)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -84,6 +84,8 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 type Server struct {
 	Data, Files string
 	Flags       []string // for the next Start
+	Env         []string // likewise
+	Password    string   // of the administrator, if it has one
 	Addr, HTTP  string   // they change with each Start
 
 	t       testing.TB
@@ -97,6 +99,12 @@ type Server struct {
 // Start starts a server on new directories, with extra flags for serve.
 func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
+	s := newServer(t, flags)
+	s.Start()
+	return s
+}
+
+func newServer(t testing.TB, flags []string) *Server {
 	s := &Server{t: t, Data: filepath.Join(t.TempDir(), "data"), Files: t.TempDir(), Flags: flags}
 	t.Cleanup(func() {
 		if s.process != nil {
@@ -110,7 +118,6 @@ func Start(t testing.TB, flags ...string) *Server {
 			t.Logf("the end of the server's log:\n%s", strings.Join(lines[max(0, len(lines)-200):], ""))
 		}
 	})
-	s.Start()
 	return s
 }
 
@@ -122,6 +129,7 @@ func (s *Server) Start() {
 	s.t.Helper()
 	args := []string{"serve", "--data", s.Data, "--files", s.Files, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}
 	cmd := Command(s.t, append(args, s.Flags...)...)
+	cmd.Env = append(cmd.Env, s.Env...)
 	cmd.Cancel = nil // the cleanup stops it, to tell that from an exit of its own
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
@@ -210,5 +218,8 @@ func (s *Server) end(signal os.Signal) error {
 
 // URL returns the connection string of the running server.
 func (s *Server) URL() string {
+	if s.Password != "" {
+		return s.URLOf("postgres", s.Password)
+	}
 	return "postgres://freshet@" + s.Addr + "/freshet?sslmode=disable"
 }

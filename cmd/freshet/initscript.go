@@ -18,6 +18,7 @@ import (
 	"freshet/pgwire/session"
 	"freshet/sql"
 	"freshet/sql/ast"
+	"freshet/sql/catalog"
 	"freshet/sql/parse"
 	"freshet/sql/vec"
 )
@@ -44,12 +45,8 @@ func loadInit(path, dataDir string) (*initScript, error) {
 	if path == "" {
 		return nil, nil
 	}
-	entries, err := os.ReadDir(dataDir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if fresh, err := isNew(dataDir); !fresh {
 		return nil, err
-	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }) {
-		return nil, nil
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -62,12 +59,21 @@ func loadInit(path, dataDir string) (*initScript, error) {
 	return script, nil
 }
 
+// isNew reports whether no server has used a data directory.
+func isNew(dataDir string) (bool, error) {
+	entries, err := os.ReadDir(dataDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }), nil
+}
+
 // run runs the statements one at a time, as psql would.
 func (s *initScript) run(ctx context.Context, engine *exec.Engine, log zerolog.Logger) error {
 	if err := os.WriteFile(s.marker, nil, 0o600); err != nil {
 		return err
 	}
-	user, err := session.New(engine, unattended{log}, session.Login{User: "freshet", Database: "freshet"})
+	user, err := session.New(engine, unattended{log}, session.Login{User: catalog.AdministratorName, Database: "freshet"})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -26,6 +27,7 @@ const httpTimeout = 30 * time.Second
 type node struct {
 	serveOptions
 	log         zerolog.Logger
+	tls         *tls.Config // nil if there is no certificate
 	sqlListener net.Listener
 	webListener net.Listener // nil if there is no HTTP address
 	ready       atomic.Bool
@@ -33,34 +35,26 @@ type node struct {
 
 func listen(o serveOptions, log zerolog.Logger) (n *node, err error) {
 	n = &node{serveOptions: o, log: log}
-	if n.sqlListener, err = listenOnLoopback(o.listen); err != nil {
+	if n.tls, err = o.loadTLS(); err != nil {
+		return nil, err
+	}
+	if n.sqlListener, err = n.bind(o.listen); err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	if o.http != "" {
-		if n.webListener, err = listenOnLoopback(o.http); err != nil {
+		if n.webListener, err = n.bind(o.http); err != nil {
 			return nil, errors.Join(fmt.Errorf("--http: %w", err), n.sqlListener.Close())
 		}
 	}
 	return n, nil
 }
 
-func listenOnLoopback(address string) (net.Listener, error) {
-	resolved, err := loopbackAddress(address)
+func (n *node) bind(address string) (net.Listener, error) {
+	resolved, err := n.resolve(address)
 	if err != nil {
 		return nil, err
 	}
 	return net.Listen("tcp", resolved.String())
-}
-
-func loopbackAddress(address string) (*net.TCPAddr, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	if !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%s is not a loopback address, and Freshet has no authentication yet: use 127.0.0.1, and a tunnel or proxy for other machines", address)
-	}
-	return resolved, nil
 }
 
 // run recovers the data directory and serves it until ctx ends or the engine fails.
@@ -100,6 +94,9 @@ func (n *node) run(ctx context.Context) (err error) {
 		n.ready.Store(false)
 	})
 
+	if err := n.secure(ctx, engine); err != nil {
+		return err
+	}
 	if script != nil {
 		if err := script.run(ctx, engine, n.log); err != nil {
 			return err
@@ -111,7 +108,7 @@ func (n *node) run(ctx context.Context) (err error) {
 		event.Stringer("http", n.webListener.Addr())
 	}
 	event.Int64("startup_ms", time.Since(started).Milliseconds()).Msg("ready")
-	pgwire.Serve(ctx, n.sqlListener, pgwire.Config{Engine: engine, Log: n.log})
+	pgwire.Serve(ctx, n.sqlListener, pgwire.Config{Engine: engine, Log: n.log, TLS: n.tls})
 	return nil
 }
 

@@ -38,6 +38,8 @@ type serveOptions struct {
 	memory             byteSize
 	checkpointInterval time.Duration
 	initFile           string
+	tlsCert, tlsKey    string
+	password           string
 }
 
 func defaultServeOptions() serveOptions {
@@ -72,14 +74,17 @@ func serveCommand() *cobra.Command {
 		Use:   "serve --data DIR",
 		Short: "Run the server",
 		Long: "Run the server until SIGTERM or SIGINT.\n\n" +
-			"Each flag has a variable, which the flag overrides: --checkpoint-interval is FRESHET_CHECKPOINT_INTERVAL.",
+			"Each flag has a variable, which the flag overrides: --checkpoint-interval is FRESHET_CHECKPOINT_INTERVAL.\n" +
+			passwordVariable + " gives user postgres a password, which any address beyond loopback needs.",
 		Args: cobra.NoArgs,
 	}
 	flags := c.Flags()
 	flags.StringVar(&o.data, "data", "", "`directory` of the server's state; made if it is missing")
 	flags.StringVar(&o.files, "files", o.files, "`directory` below which file connectors may read and write")
-	flags.StringVar(&o.listen, "listen", o.listen, "loopback `address` for PostgreSQL clients; port 0 picks a free one")
-	flags.StringVar(&o.http, "http", o.http, "loopback `address` for /healthz and /readyz; empty for none")
+	flags.StringVar(&o.listen, "listen", o.listen, "`address` for PostgreSQL clients; port 0 picks a free one")
+	flags.StringVar(&o.http, "http", o.http, "`address` for /ingest, /healthz and /readyz; empty for none")
+	flags.StringVar(&o.tlsCert, "tls-cert", "", "PEM `file` of the certificate, and its chain, for both ports")
+	flags.StringVar(&o.tlsKey, "tls-key", "", "PEM `file` of the certificate's private key")
 	flags.IntVar(&o.workers, "workers", o.workers, "how many cores run views; can change at any restart")
 	flags.Var(&o.memory, "memory", "budget for state and queues; by default half of the machine or container")
 	flags.DurationVar(&o.checkpointInterval, "checkpoint-interval", o.checkpointInterval, "time between checkpoints, which bounds what a restart replays")
@@ -100,6 +105,7 @@ func serveCommand() *cobra.Command {
 				return fmt.Errorf("--%s is not supported yet: %s", reserved.flag, reserved.instead)
 			}
 		}
+		o.password = os.Getenv(passwordVariable)
 		if err := o.check(); err != nil {
 			return err
 		}

@@ -63,7 +63,7 @@ func TestOnlyLoopbackIsAllowed(t *testing.T) {
 	for address, allowed := range map[string]bool{
 		"127.0.0.1:1": true, "[::1]:1": true, ":1": false, "0.0.0.0:1": false, "[::]:1": false, "192.0.2.1:1": false,
 	} {
-		if _, err := loopbackAddress(address); (err == nil) != allowed {
+		if _, err := (&serveOptions{data: t.TempDir()}).resolve(address); (err == nil) != allowed {
 			t.Errorf("%s: got %v, want allowed = %v", address, err, allowed)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"freshet/sql/catalog"
 	"freshet/sql/vec"
 )
 
@@ -17,6 +18,9 @@ type Env struct {
 	DataDir  string // and never into this one
 	Now      func() time.Time
 	FS       vfs.FS // of what sinks write; nil means the real one
+
+	// Access holds the secrets. Only package registry reads it.
+	Access func() *catalog.Access
 }
 
 // Sink writes a changelog to one target, exactly once. It belongs to one

@@ -29,6 +29,9 @@ import (
 
 // Config describes the delivery of one sink.
 type Config struct {
+	// Conceal, unless nil, takes credentials out of an error.
+	Conceal func(error) error
+
 	ID      catalog.ID
 	Epoch   uint64 // the newest so far
 	NewSink func() (connector.Sink, error)
@@ -140,6 +143,9 @@ func (d *Delivery) retry(ctx context.Context) {
 		}
 		if errors.Is(err, errPaused) {
 			continue
+		}
+		if d.config.Conceal != nil {
+			err = d.config.Conceal(err)
 		}
 		if d.Status().Err == nil {
 			d.config.Log.Warn().Err(err).Msg("a sink is failing")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"freshet/exec/connector"
+	"freshet/exec/connector/registry"
 )
 
 const (
@@ -201,7 +202,7 @@ func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
 	}
 	if err != nil {
 		p.inTouch = false
-		p.failure.note(err, ticket)
+		p.failure.note(registry.Conceal(p.Env, p.Relation, err), ticket)
 		p.announce(nil)
 		return p.failure.backoff
 	}
@@ -300,7 +301,7 @@ func (p *pump) endPiece(done piece) {
 	if done.err == nil || errors.Is(done.err, connector.ErrStale) {
 		part.failure = failure{}
 	} else {
-		part.failure.note(done.err, p.ticket)
+		part.failure.note(registry.Conceal(p.Env, p.Relation, done.err), p.ticket)
 	}
 	p.tracker.advance(part, done.sieve.times)
 	p.observe(done.state, p.Env.Now(), &slice)

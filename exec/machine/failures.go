@@ -109,7 +109,7 @@ func (m *Machine) countErrors(e *epoch, n *node) error {
 		reject, listed := all.texts[hash]
 		listed = listed && !n.Reads(RejectedRows.ID) && !m.ledger.clogged
 		if weight < 0 || listed && weight > 0 {
-			m.ledger.errors[errorKey(n.ID, hash)] = listing{relation: n.DisplayName(), Reject: reject, weight: weight}
+			m.ledger.errors[errorKey(n.ID, hash)] = listing{id: n.ID, relation: n.DisplayName(), Reject: reject, weight: weight}
 		}
 		if found.ErrorRows, gone = found.ErrorRows+max(weight, 0), gone+max(-weight, 0); weight < 0 && n.AcknowledgedErrors > 0 {
 			at, err := m.ledger.listedAt(errorKey(n.ID, hash))

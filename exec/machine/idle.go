@@ -131,6 +131,6 @@ func (m *Machine) listLate(n *node, late *leftOut) {
 		return
 	}
 	for _, hash := range late.trim() {
-		m.ledger.rejects = append(m.ledger.rejects, listing{relation: n.DisplayName(), Reject: late.texts[hash], weight: late.weights[hash]})
+		m.ledger.rejects = append(m.ledger.rejects, listing{id: n.ID, relation: n.DisplayName(), Reject: late.texts[hash], weight: late.weights[hash]})
 	}
 }

@@ -19,7 +19,7 @@ import (
 // RejectedRows is the side output. It is stored like any updating relation, so
 // views, sinks and subscribers can follow it.
 var RejectedRows = &catalog.Relation{
-	ID: 1, Schema: catalog.SystemSchema, Name: "rejected_rows", Kind: catalog.System, Retention: time.Hour, Zone: "UTC",
+	ID: catalog.RejectedRowsID, Schema: catalog.SystemSchema, Name: "rejected_rows", Kind: catalog.System, Retention: time.Hour, Zone: "UTC",
 	Columns: []catalog.Column{
 		{Name: "relation", Type: types.Of(types.Text)},
 		{Name: "reader", Type: types.Of(types.Text)},
@@ -28,8 +28,11 @@ var RejectedRows = &catalog.Relation{
 		{Name: "data", Type: types.Of(types.Text)},
 		{Name: "position", Type: types.Of(types.Text)},
 		{Name: "rejected_at", Type: types.Of(types.TimestampTZ)},
+		{Name: "relation_id", Type: types.Of(types.Int8)}, // decides who may see the row
 	},
 }
+
+const rejectedAtColumn = 6
 
 // The bounds of the side output. The counts in each Status have none.
 const (
@@ -64,6 +67,7 @@ type ledgerSize struct {
 }
 
 type listing struct {
+	id               catalog.ID
 	relation, reader string
 	intake.Reject
 	weight int64
@@ -73,12 +77,12 @@ func newLedger(store *state.Store) *ledger {
 	return &ledger{index: store.Rows(state.TableID{Index: 1}), scratch: vec.NewBatch(RejectedRows.Types()), errors: map[string]listing{}}
 }
 
-func (l *ledger) addRejects(relation, reader string, rejects []intake.Reject) {
+func (l *ledger) addRejects(r *catalog.Relation, reader string, rejects []intake.Reject) {
 	if l.clogged {
 		return
 	}
 	for _, reject := range rejects {
-		l.rejects = append(l.rejects, listing{relation, reader, reject, 1})
+		l.rejects = append(l.rejects, listing{r.ID, r.DisplayName(), reader, reject, 1})
 	}
 }
 
@@ -90,11 +94,11 @@ func ageKey(micros int64, errorKey []byte) []byte {
 	return append(binary.BigEndian.AppendUint64([]byte{'a'}, uint64(micros)), errorKey...)
 }
 
-// rejectedAt returns the last column of a listed row.
+// rejectedAt returns the time of a listed row.
 func (l *ledger) rejectedAt(row []byte) int64 {
 	l.scratch.Reset()
 	vec.DecodeRow(l.scratch.Cols, row)
-	return l.scratch.Cols[len(l.scratch.Cols)-1].Ints[0]
+	return l.scratch.Cols[rejectedAtColumn].Ints[0]
 }
 
 // listedAt returns when a row with an error was listed, or 0 if it is not.
@@ -200,8 +204,8 @@ func (s *settlement) row(l listing) []byte {
 			s.scratch.Cols[c].AppendString(text)
 		}
 	}
-	at := s.scratch.Cols[len(s.scratch.Cols)-1]
-	at.Ints = append(at.Ints, s.clockMicros)
+	at, id := s.scratch.Cols[rejectedAtColumn], s.scratch.Cols[rejectedAtColumn+1]
+	at.Ints, id.Ints = append(at.Ints, s.clockMicros), append(id.Ints, int64(l.id))
 	return vec.AppendRow(nil, s.scratch.Cols, 0)
 }
 

@@ -159,10 +159,10 @@ func (m *Machine) takeInputs(e *epoch) {
 		switch {
 		case len(in.Rejects) == 0:
 		case n.Plan == nil:
-			m.ledger.addRejects(n.DisplayName(), "", in.Rejects)
+			m.ledger.addRejects(n.Definition.Relation, "", in.Rejects)
 		default:
 			source := m.nodes[flow.Scans(n.Plan)[in.Scan].Scan.Relation]
-			m.ledger.addRejects(source.DisplayName(), n.DisplayName(), in.Rejects)
+			m.ledger.addRejects(source.Definition.Relation, n.DisplayName(), in.Rejects)
 		}
 	}
 }

@@ -146,7 +146,8 @@ func (s *Session) runPlan(ctx context.Context, planned *planner.Planned, r run) 
 	case *plan.Subscribe:
 		err = s.engine.Subscribe(ctx, p, call, r.idle)
 	case *plan.Write:
-		return s.write(ctx, p, call, r.last)
+		rows, err = s.write(ctx, p, call, r.last)
+		return rows, withoutRows(p, err)
 	case *plan.CreateAs:
 		err = s.define(r, func() (err error) {
 			rows, err = s.engineTxn().CreateAs(ctx, p, call)
@@ -188,10 +189,16 @@ func (s *Session) refreshView(ctx context.Context, name ast.Name) error {
 	if view.Kind != catalog.MaterializedView {
 		return sql.Errorf(sql.WrongObjectType, name.Pos, "%q is not a materialized view", name.String())
 	}
+	if err := s.engine.Catalog().Check(s.login.UserID, catalog.Select, view); err != nil {
+		return err
+	}
 	return s.engine.Flush(ctx, view)
 }
 
 func (s *Session) checkpoint(ctx context.Context, st *ast.Checkpoint) error {
+	if err := s.engine.Catalog().CheckAdmin(s.login.UserID, "take a checkpoint"); err != nil {
+		return err
+	}
 	if st.Name != "" {
 		return sql.Errorf(sql.FeatureNotSupported, st.Position(), "named checkpoints are not supported yet").
 			WithHint("Run CHECKPOINT without a name.")

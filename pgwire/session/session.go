@@ -10,6 +10,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -22,6 +23,7 @@ import (
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/ast"
+	"freshet/sql/catalog"
 	"freshet/sql/parse"
 	"freshet/sql/vec"
 )
@@ -68,6 +70,7 @@ func (f Formats) At(i int) bool {
 // Login is who opens a session, and with which settings.
 type Login struct {
 	User, Database string
+	UserID         catalog.UserID // whose rights apply; zero means the administrator
 	ProcessID      uint32
 	Settings       map[string]string // these become the values that RESET restores
 }
@@ -88,7 +91,8 @@ type Session struct {
 
 // New opens a session. It fails if a setting of the login is refused.
 func New(engine *exec.Engine, client Client, login Login) (*Session, error) {
-	settings := setting.Defaults(login.User)
+	login.UserID = cmp.Or(login.UserID, catalog.Administrator)
+	settings := setting.Defaults(login.User).AsAdmin(engine.Catalog().Access().IsAdmin(login.UserID))
 	for _, name := range slices.Sorted(maps.Keys(login.Settings)) {
 		var err error
 		if settings, err = settings.With(strings.ToLower(name), login.Settings[name]); err != nil {

@@ -39,7 +39,7 @@ func (s *Session) schemas(c *catalog.Catalog) []string {
 			name = s.login.User
 		}
 		// A user who is called as the system schema still creates in public.
-		if c.HasSchema(name) && !slices.Contains(schemas, name) && (name != catalog.SystemSchema || slices.Contains(s.settings.SearchPath, name)) {
+		if c.HasSchema(name) && c.May(s.login.UserID, catalog.Usage, c.SchemaRights(name)) && !slices.Contains(schemas, name) && (name != catalog.SystemSchema || slices.Contains(s.settings.SearchPath, name)) {
 			schemas = append(schemas, name)
 		}
 	}
@@ -48,6 +48,9 @@ func (s *Session) schemas(c *catalog.Catalog) []string {
 
 func (s *Session) set(st *ast.Set) error {
 	name := st.Name.Name
+	if name == "role" || name == "session_authorization" {
+		return s.keepUser(st)
+	}
 	definition, err := setting.Lookup(name)
 	if err != nil {
 		return err

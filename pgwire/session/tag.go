@@ -67,6 +67,8 @@ func commandOf(statement ast.Statement) string {
 		return "CREATE SCHEMA"
 	case *ast.Comment:
 		return "COMMENT"
+	case ast.AccessStatement:
+		return s.Command()
 	case *ast.Drop:
 		return "DROP " + s.Kind.String()
 	case *ast.Alter:

@@ -75,6 +75,8 @@ var definitions = []Definition{
 		Doc: "No statement waits for a lock, so any limit holds."},
 	{Name: "max_identifier_length", initial: "63",
 		Doc: "The length of the longest name, in bytes."},
+	{Name: "password_encryption", initial: "scram-sha-256", assign: only("scram-sha-256"),
+		Doc: "How passwords are stored."},
 	{Name: SearchPath, List: true, initial: `"$user", public`, assign: searchPath,
 		Doc: "The schemas in which unqualified names are found."},
 	{Name: "server_encoding", Reported: true, initial: "UTF8",

@@ -45,6 +45,7 @@ type Config struct {
 	Zone    *time.Location
 	Params  []types.Type // those that are missing or unknown are inferred
 	Mode    Mode
+	User    catalog.UserID
 
 	SearchPath []string // of schemas, which need not exist
 	Database   string   // the one that may qualify a name
@@ -61,6 +62,7 @@ type Binder struct {
 	arena    logical.Arena
 
 	names
+	rights
 
 	// positions says where column references and untyped literals were written.
 	positions map[*expr.Expr]sql.Pos
@@ -87,6 +89,7 @@ func New(c Config) *Binder {
 		mode:      c.Mode,
 		params:    slices.Clone(c.Params),
 		names:     names{searchPath: c.SearchPath, database: c.Database},
+		rights:    rights{user: c.User},
 		positions: map[*expr.Expr]sql.Pos{},
 
 		records:       map[logical.ID][]logical.Column{},

@@ -122,6 +122,7 @@ func (c clause) condition(e ast.Expr, construct string) (*expr.Expr, error) {
 }
 
 func (b *Binder) reference(c logical.Column, pos sql.Pos) *expr.Expr {
+	b.mentioned = append(b.mentioned, c.ID)
 	ref := c.Ref()
 	b.positions[ref] = pos
 	return ref

@@ -59,8 +59,8 @@ func (b *Binder) tableRef(outer *scope, ref *ast.TableRef) (logical.Node, *table
 	if r.Kind == catalog.View {
 		return b.plainView(r, ref.Name.Pos)
 	}
-	scan := b.scan(r, nil)
-	return scan, relationTable(r, scan.Output), nil
+	scan := b.confine(b.scan(r, nil))
+	return scan, relationTable(r, scan.Columns()), nil
 }
 
 func relationTable(r *catalog.Relation, columns []logical.Column) *table {
@@ -78,6 +78,7 @@ func (b *Binder) scan(r *catalog.Relation, leading []logical.Column) *logical.Sc
 	for i := range scan.Output {
 		scan.Ordinals = append(scan.Ordinals, i)
 	}
+	b.noteRead(r, scan.Output, false)
 	return scan
 }
 
@@ -130,12 +131,14 @@ func (b *Binder) changes(item *ast.Changes) (logical.Node, *table, error) {
 	if item.After != nil {
 		scan.After, err = clause{b: b, scope: &scope{detached: true}, name: "functions in FROM"}.argument(item.After, "changes", bigint, fn.Assignment)
 	}
-	return scan, newTable("changes", scan.Output), err
+	node := b.confine(scan)
+	return node, newTable("changes", node.Columns()), err
 }
 
 // plainView binds the query of a view in place of its name. Its literals are
 // read in the zone in which it was created.
 func (b *Binder) plainView(r *catalog.Relation, pos sql.Pos) (logical.Node, *table, error) {
+	b.noteRead(r, nil, false)
 	node, err := b.storedQuery(r)
 	if err != nil {
 		inView := sql.AsError(err)

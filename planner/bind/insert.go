@@ -40,6 +40,7 @@ func (b *Binder) Insert(s *ast.Insert) (*Write, error) {
 	}
 	w, whole := &Write{Write: plan.Write{Kind: plan.Insert, Table: r}}, b.wholeRow(r, input, nil, values)
 	target := relationTable(r, whole.Columns())
+	b.noteRead(r, whole.Columns(), true)
 	if err := target.rename(ast.Alias{Name: s.Alias.Name}); err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func (b *Binder) Object(name ast.Name) (*catalog.Relation, error) {
 		return nil, err
 	}
 	if r := b.catalog.Find(schemas, name.Name); r != nil && (name.Schema == "" || name.Schema == r.Schema) {
-		return r, nil
+		return r, b.checkUsage(r.Schema, name.Pos)
 	}
 	missing := sql.Errorf(sql.UndefinedTable, name.Pos, "relation %q does not exist", name)
 	var visible []string

@@ -104,8 +104,10 @@ func (b *Binder) matching(r *catalog.Relation, with ast.With, alias ast.Ident, o
 	}
 	// A qualified name is never taken for a CTE.
 	target := &ast.TableRef{Name: ast.Name{Schema: r.Schema, Name: r.Name}, Alias: ast.Alias{Name: alias.Name}}
+	own := len(b.reads)
 	node, s, err := b.from(outer, append([]ast.TableExpr{target}, others...))
 	if err == nil {
+		b.reads[own].written = true
 		node, err = b.where(s, node, where)
 	}
 	return node, s, err

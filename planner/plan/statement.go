@@ -45,6 +45,9 @@ type Write struct {
 	Returning        []*expr.Expr
 	ReturningColumns []Column
 
+	// Blind says that the user may not read the table, so no error may quote its rows.
+	Blind bool
+
 	Then *Write // the next table of a TRUNCATE
 }
 
@@ -103,6 +106,8 @@ type Drop struct {
 	Relations []catalog.ID
 	Schemas   []string // with the relations in them as dependants
 	Cascade   bool
+
+	KeepConnectors bool // the user may drop no relation that has one
 }
 
 // AdvanceWatermark moves a table's watermark by hand.
@@ -117,6 +122,7 @@ type AdvanceWatermark struct {
 type Subscribe struct {
 	Relation *catalog.Relation
 	Columns  []Column
+	User     catalog.UserID // who must go on being allowed to read it
 	Snapshot bool
 	Progress bool
 	After    *expr.Expr // a bigint, free of column references; nil if not given

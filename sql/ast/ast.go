@@ -72,6 +72,8 @@ type Option struct {
 	// List is the value of an option such as FORCE_NULL (a, b); Value is then "".
 	// FORCE_QUOTE * has the Value "*".
 	List []Ident
+	// Secret says that Value is the name of a secret.
+	Secret bool
 }
 
 // TextExpr is an expression with the text it was parsed from, for the catalog

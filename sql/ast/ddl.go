@@ -178,6 +178,7 @@ type CreateSchema struct {
 	Source
 	IfNotExists bool
 	Name        Ident
+	Owner       UserRef // the current user unless AUTHORIZATION names another
 }
 
 // Drop is DROP. The names of schemas are unqualified.

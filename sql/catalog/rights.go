@@ -87,8 +87,10 @@ func (c *Catalog) SchemaRights(schema string) Rights {
 	if rights, ok := c.Access().Schemas[schema]; ok {
 		return rights
 	}
-	return Rights{Administrator, []Grant{{Administrator, SchemaPrivileges}, {Public, Usage}}}
+	return firstSchemaRights
 }
+
+var firstSchemaRights = Rights{Administrator, []Grant{{Administrator, SchemaPrivileges}, {Public, Usage}}}
 
 // May reports whether a user holds all the wanted privileges under some rights.
 // A user who has been dropped holds none.

@@ -31,7 +31,8 @@ func (p *parser) alter() ast.Statement {
 	} else {
 		s.Name = p.objectName(s.Kind)
 	}
-	switch {
+	switch s.Action = p.accessAction(); {
+	case s.Action != nil:
 	case p.accept("rename", "to"):
 		s.Action = &ast.Rename{To: p.ident()}
 	case !p.is("rename", "constraint") && p.accept("rename"):

@@ -146,9 +146,12 @@ func (p *parser) nullsDistinct() {
 
 func (p *parser) createSchema() ast.Statement {
 	s := &ast.CreateSchema{IfNotExists: p.ifNotExists()}
-	p.refuseAt(hintRoles, "authorization")
-	s.Name = p.ident()
-	p.refuseAt(hintRoles, "authorization")
+	if p.accept("authorization") {
+		s.Name = p.userName()
+		s.Owner = s.Name
+	} else if s.Name = p.ident(); p.accept("authorization") {
+		s.Owner = p.userRef()
+	}
 	if isAny(p.tok, "create", "grant") {
 		refuse(p.tok.Pos, "a statement inside CREATE SCHEMA", "Create the schema first, then its objects.")
 	}

@@ -25,8 +25,9 @@ func (p *parser) option() ast.Option {
 		o.Name = strings.Join(p.dotted(p.label()), ".")
 	}
 	if p.accept("=") {
-		o.ValuePos = p.tok.Pos
-		o.Value = p.optionValue()
+		if o.ValuePos = p.tok.Pos; !p.secretOption(&o) {
+			o.Value = p.optionValue()
+		}
 	}
 	return o
 }

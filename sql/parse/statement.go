@@ -33,6 +33,9 @@ func (p *parser) statement() ast.Statement {
 	if p.tok.Kind != lex.Word {
 		return p.queryStatement()
 	}
+	if s := p.accessStatement(); s != nil {
+		return s
+	}
 	switch p.tok.Text {
 	case "select", "values", "table", "with", "insert", "update", "delete":
 		return p.dataStatement()

@@ -10,7 +10,7 @@ const (
 	hintForeignKey = "Leave it out. A materialized view with NOT EXISTS can list the rows that have no parent."
 	hintMerge      = "Use INSERT ... ON CONFLICT, UPDATE ... FROM or DELETE ... USING."
 	hintNormalize  = "Normalize the text before it reaches Freshet."
-	hintRoles      = "There are no roles or privileges: whoever connects may do anything."
+	hintRoles      = "Use CREATE USER, GRANT, REVOKE and ALTER ... OWNER TO on each object, and views to hide rows."
 	hintRoutine    = "Put the logic in a view, or in the client."
 	hintSequence   = "Use a serial or bigserial column, or a uuid column with DEFAULT gen_random_uuid()."
 	hintTwoPhase   = "Commit in one step, with COMMIT."
@@ -34,7 +34,7 @@ func refusalOf(features, hint string) refusal {
 // unsupportedStatements are PostgreSQL's statements that Freshet lacks.
 var unsupportedStatements = []refusal{
 	refusalOf("merge", hintMerge),
-	refusalOf("grant, revoke, reassign owned, security label", hintRoles),
+	refusalOf("reassign owned, security label", hintRoles),
 	refusalOf("call, do, load", hintRoutine),
 	refusalOf("listen, notify", "Use SUBSCRIBE to follow the changes of a table or view."),
 	refusalOf("lock", "There are no locks. A transaction whose writes conflict fails with 40001 and can be retried."),
@@ -47,7 +47,7 @@ var unsupportedStatements = []refusal{
 var unsupportedObjects = []refusal{
 	refusalOf("trigger, constraint trigger, event trigger, rule", "React to changes with a materialized view, a sink or SUBSCRIBE."),
 	refusalOf("function, procedure, routine, aggregate, operator, cast, language, trusted, procedural, transform, extension", hintRoutine),
-	refusalOf("role, user, group, policy, owned, default privileges", hintRoles),
+	refusalOf("group, policy, owned, default privileges", hintRoles),
 	refusalOf("sequence", hintSequence),
 	refusalOf("type, domain", "Use a built-in type, with a CHECK constraint if need be."),
 	refusalOf("database", "There is one database. Use CREATE SCHEMA."),

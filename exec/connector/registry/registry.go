@@ -25,7 +25,7 @@ func NewSource(env connector.Env, r *catalog.Relation) (connector.Source, error)
 	if err != nil {
 		return nil, err
 	}
-	options := option.Read(r.Connector.Options)
+	options := option.Read(plainOptions(env, r))
 	var source connector.Source
 	switch name := strings.ToLower(r.Connector.Name); name {
 	case "file":

@@ -26,7 +26,7 @@ func NewSink(env connector.Env, r *catalog.Relation, token string) (connector.Si
 	if err != nil {
 		return nil, err
 	}
-	options := option.Read(r.Connector.Options)
+	options := option.Read(plainOptions(env, r))
 	var sink connector.Sink
 	switch name := strings.ToLower(r.Connector.Name); name {
 	case "file":
@@ -74,7 +74,7 @@ func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relat
 				return err
 			}
 		case strings.EqualFold(other.Connector.Name, "file"):
-			paths[other.DisplayName()] = other.Connector.Options["path"]
+			paths[other.DisplayName()] = plainOptions(env, other)["path"]
 		}
 	}
 	return files.Check(paths)

@@ -1,0 +1,28 @@
+package session
+
+import (
+	"strings"
+
+	"freshet/planner/plan"
+	"freshet/sql"
+	"freshet/sql/ast"
+)
+
+// keepUser runs SET ROLE or SET SESSION AUTHORIZATION. Pools send them to return
+// to the user who logged in, and no other is possible.
+func (s *Session) keepUser(st *ast.Set) error {
+	if st.Values == nil || len(st.Values) == 1 && (st.Values[0] == "none" || st.Values[0] == s.login.User) {
+		return nil
+	}
+	return sql.Errorf(sql.FeatureNotSupported, st.Name.Pos, "changing the user of a session is not supported").
+		WithHint("Connect as that user.")
+}
+
+// withoutRows takes the row that broke a constraint out of the error of a user
+// who may not read it.
+func withoutRows(w *plan.Write, err error) error {
+	if err == nil || !w.Blind || !strings.HasPrefix(string(sql.AsError(err).Code), "23") {
+		return err
+	}
+	return sql.AsError(err).WithDetail("")
+}
