@@ -8,6 +8,7 @@ import (
 	"freshet/exec/flow"
 	"freshet/exec/intake"
 	"freshet/exec/machine"
+	"freshet/exec/op/expiry"
 	"freshet/exec/stored"
 	"freshet/sql/catalog"
 	"freshet/sql/types"
@@ -108,10 +109,14 @@ func fillStateTables(r *reading, out *systemRows) error {
 			}
 			for n, tables := range flow.Tables(view.Plan, stored.FirstOperatorID(view.Relation)) {
 				for i, id := range tables {
-					if view.Plan.Nodes[n].State[i].Audit {
+					if view.Plan.Nodes[n].State[i].Audit || view.Plan.Nodes[n].Expire != nil {
 						continue
 					}
 					node, stats := view.Plan.Nodes[n], l.dir.Store().Stats(id)
+					for _, stamps := range expiry.Tables(id, node) {
+						more := l.dir.Store().Stats(stamps)
+						stats.MemoryBytes, stats.DiskBytes = stats.MemoryBytes+more.MemoryBytes, stats.DiskBytes+more.DiskBytes
+					}
 					out.text(view.DisplayName()).text(node.Operator()).text(node.State[i].Name).text(string(node.State[i].Retention)).
 						number(stats.Entries).number(stats.MemoryBytes).number(stats.DiskBytes)
 				}

@@ -17,16 +17,17 @@ const maxProvisionalRatio = 100
 // unbounded_state = 'error' it refuses unbounded operator state.
 func (p *planner) adviseOnState(r *catalog.Relation, compiled *plan.Plan) error {
 	subject := fmt.Sprintf("%s %q", r.Kind, r.DisplayName())
-	if keeps(compiled, plan.Unbounded) {
-		const detail = "Its input is append-only, so nothing ever frees the groups, distinct values or rows that it keeps."
+	if n, table := firstUnbounded(compiled); n != nil {
+		what, fix := growthOf(n, r.TTL.Micros > 0)
+		detail := fmt.Sprintf("Nothing frees table %q of its %s, which holds %s.", table, n.Operator(), what)
 		if p.RefuseUnbounded {
-			return sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "%s would keep unbounded state", subject).WithDetail(detail).
-				WithHint("Group by a window over a watermarked column, or SET unbounded_state = 'warn'.")
+			return sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "%s would keep unbounded state in its %s", subject, n.Operator()).
+				WithDetail("%s", detail).WithHint("%s To allow it, SET unbounded_state = 'warn'.", fix)
 		}
-		p.warn(subject+" keeps unbounded state: no watermark or TTL frees it", detail, "Group by a window over a watermarked column.")
-	} else if r.Kind == catalog.MaterializedView && onlyGrows(compiled) {
+		p.warn(fmt.Sprintf("%s keeps unbounded state in its %s: no watermark or TTL frees it", subject, n.Operator()), detail, fix)
+	} else if r.Kind == catalog.MaterializedView && r.TTL.Micros == 0 && onlyGrows(compiled) {
 		p.warn(subject+" stores an unbounded number of rows: it has no TTL", "Its rows become final, and nothing removes them.",
-			"If the rows are only passed on, CREATE SINK ... AS stores none of them.")
+			"Add "+ttlExample+". If the rows are only passed on, CREATE SINK ... AS stores none of them.")
 	}
 	for _, n := range compiled.Nodes {
 		if a := n.Aggregate; a != nil && a.Window != nil && !a.OnClose && a.Window.PerRow() > maxProvisionalRatio {
@@ -35,6 +36,46 @@ func (p *planner) adviseOnState(r *catalog.Relation, compiled *plan.Plan) error 
 		}
 	}
 	return nil
+}
+
+const ttlExample = "a TTL, as in TTL INTERVAL '1 day'"
+
+func firstUnbounded(compiled *plan.Plan) (_ *plan.Node, table string) {
+	for _, n := range compiled.Nodes {
+		for _, s := range n.State {
+			if s.Retention == plan.Unbounded && !s.Audit {
+				return n, s.Name
+			}
+		}
+	}
+	return nil, ""
+}
+
+// growthOf says what piles up in an operator, and what would most likely stop it.
+func growthOf(n *plan.Node, hasTTL bool) (what, fix string) {
+	const window = "a window over a watermarked column"
+	switch {
+	case n.Aggregate != nil && len(n.Aggregate.Group) == 0:
+		return "every value of its one group, which never expires", "Group by " + window + ", or use a sketch such as approx_percentile."
+	case n.Aggregate != nil:
+		what, fix = "every group", "Group by "+window
+	case n.Distinct != nil:
+		what, fix = "every distinct value", "Use approx_count_distinct, group by "+window
+	case n.Join != nil:
+		what, fix = "every row of that input", "Bound the inputs' watermarked times by an interval, as in b.ts BETWEEN a.ts AND a.ts + INTERVAL '1 hour'"
+	case n.IntervalJoin != nil:
+		what, fix = "every row of that input", "Bound the interval at both ends"
+	case n.TemporalJoin != nil:
+		what, fix = "every version", "Join AS OF a column that has a watermark"
+	case n.LookupJoin != nil:
+		what, fix = "every row of the right input", "Look rows up in a table with a primary key"
+	default:
+		what, fix = "every partition", "Partition by "+window
+	}
+	if hasTTL {
+		return what, fix + "."
+	}
+	return what, fix + ", or add " + ttlExample + "."
 }
 
 func keeps(compiled *plan.Plan, retention plan.Retention) bool {

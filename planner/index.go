@@ -74,7 +74,7 @@ func (p *planner) newIndex(r *catalog.Relation, names []ast.Ident, unique bool) 
 		return nil, err
 	}
 	// Only a write through SQL can be refused.
-	implied := r.Keyed && !slices.ContainsFunc(r.Key, func(c int) bool { return !slices.Contains(columns, c) })
+	implied := (r.PromisesKey() || r.Keyed && r.Kind == catalog.Table) && !slices.ContainsFunc(r.Key, func(c int) bool { return !slices.Contains(columns, c) })
 	if unique && !implied && (r.Kind != catalog.Table || r.Connector != nil) {
 		return nil, bind.Unsupported(names[0].Pos, "a unique index that the key of a "+string(r.Kind)+" does not imply", "Create a plain index.").
 			WithDetail("The rows of %q come from its inputs, which no index can refuse.", r.DisplayName())

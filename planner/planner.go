@@ -80,6 +80,8 @@ type planner struct {
 	mode    bind.Mode
 	binder  *bind.Binder
 	notices []sql.Notice
+
+	ttlMicros int64 // of the view or sink being defined
 }
 
 func newPlanner(c Context, mode bind.Mode) *planner {
@@ -189,7 +191,7 @@ func (p *planner) compile(root logical.Node, onClose bool) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lower.Plan(root, lower.Config{Streaming: streaming, OnClose: onClose, FixedDays: p.Zone.String() == "UTC"}), nil
+	return lower.Plan(root, lower.Config{Streaming: streaming, OnClose: onClose, FixedDays: p.Zone.String() == "UTC", TTLMicros: p.ttlMicros}), nil
 }
 
 // query takes the outcome of binding a one-off query.

@@ -47,13 +47,6 @@ func addColumn(r *catalog.Relation, c catalog.Column, pos sql.Pos) error {
 	return bind.CheckStorable(r.Kind, c, pos)
 }
 
-func refuseTTL(ttl *ast.TTL) error {
-	if ttl == nil {
-		return nil
-	}
-	return bind.Unsupported(ttl.Pos, "TTL", "Bound state with windows over a watermarked, append-only input.")
-}
-
 func optionSet(options []ast.Option) (option.Set, error) {
 	set := make(option.Set, len(options))
 	for _, o := range options {

@@ -37,6 +37,9 @@ func (p *planner) createTable(s *ast.CreateTable) (plan.Statement, error) {
 	if err := defineStream(r, s); err != nil {
 		return nil, err
 	}
+	if err := p.defineTableTTL(r, s.TTL); err != nil {
+		return nil, err
+	}
 	indexes, err := p.uniqueIndexes(r, s.Constraints)
 	return &plan.Create{Relation: r, Indexes: indexes, IfNotExists: s.IfNotExists}, err
 }
@@ -226,9 +229,6 @@ func (p *planner) defineWatermark(r *catalog.Relation, s *ast.CreateTable) error
 
 // defineStream settles where the rows come from and how they change.
 func defineStream(r *catalog.Relation, s *ast.CreateTable) error {
-	if err := refuseTTL(s.TTL); err != nil {
-		return err
-	}
 	if err := applyOptions(r, s.Options, s.Format); err != nil {
 		return err
 	}

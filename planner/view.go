@@ -107,9 +107,6 @@ type definition struct {
 // define gives r the columns, inputs and stream properties of its query, and
 // returns its plan. A plain view has none.
 func (p *planner) define(r *catalog.Relation, d definition) (*plan.Plan, error) {
-	if err := refuseTTL(d.ttl); err != nil {
-		return nil, err
-	}
 	root, err := p.defineResult(r, d.query, d.columns)
 	if err != nil {
 		return nil, err
@@ -122,6 +119,9 @@ func (p *planner) define(r *catalog.Relation, d definition) (*plan.Plan, error) 
 		return nil, nil
 	}
 	r.Inputs = p.binder.Inputs()
+	if p.ttlMicros, err = p.ttlLength(d.ttl); err != nil {
+		return nil, err
+	}
 	compiled, err := p.compile(root, d.onClose)
 	if err != nil {
 		return nil, err
@@ -134,6 +134,9 @@ func (p *planner) define(r *catalog.Relation, d definition) (*plan.Plan, error) 
 		if err := p.checkFinal(compiled, d.emitPos); err != nil {
 			return nil, err
 		}
+	}
+	if err := p.defineViewTTL(r, compiled, d.ttl); err != nil {
+		return nil, err
 	}
 	return compiled, p.adviseOnState(r, compiled)
 }

@@ -34,6 +34,7 @@ type Config struct {
 
 	Output   func(worker int, b *vec.Batch) error
 	RowError func(worker int, in *vec.Batch, row int, err error) error
+	Forget   func(worker int, b *vec.Batch) error // as in op.Config
 
 	// Reserve and Check are set for a one-off query alone. Check is called before
 	// every batch, and its error ends the run.

@@ -66,6 +66,7 @@ func (w *worker) operatorConfig(n int, node *plan.Node, tables []state.TableID) 
 		Node: node, Inputs: inputs, Owner: state.Owner{Worker: w.id, Workers: c.Workers},
 		Env: c.Env, Epoch: &w.graph.epochs[n], Store: c.Store, Tables: tables, Reserve: c.Reserve, Ended: ended, Findings: &w.findings,
 		RowError: func(in *vec.Batch, row int, err error) error { return c.RowError(w.id, in, row, err) },
+		Forget:   func(b *vec.Batch) error { return c.Forget(w.id, b) },
 	}
 }
 

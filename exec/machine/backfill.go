@@ -17,6 +17,7 @@ type Cursor struct {
 	Epoch uint64 `json:",omitzero"` // of an append-only input: the last epoch read
 	Rows  int64  `json:",omitzero"` // read so far
 	Done  bool   `json:",omitzero"`
+	Seen  *Seen  `json:",omitzero"` // in what was read, for a TTL on event time
 }
 
 // backfillRowBytes ends a slice of wide rows early.
@@ -27,6 +28,9 @@ const backfillRowBytes = 256
 func (m *Machine) backfill(e *epoch, n *node, i int, from *node) ([]vec.Chunk, []types.EventTime, error) {
 	outcome := e.outcome(n)
 	s := &slicer{from: from, cursor: *n.Feeds[i].Backfill, bound: outcome.Cursors[i], rowsLeft: m.config.BackfillRows}
+	if s.changes = from.changes; n.Index != nil {
+		s.changes = from.entryChanges()
+	}
 	marks, read := flow.NoMarks(len(from.Columns)), s.readEntries
 	if from.AppendOnly {
 		if len(n.Feeds) > 1 && aheadOfOthers(n, i) {
@@ -35,6 +39,9 @@ func (m *Machine) backfill(e *epoch, n *node, i int, from *node) ([]vec.Chunk, [
 		read = func() ([]vec.Chunk, error) { return s.readLog(marks) }
 	}
 	chunks, err := read()
+	if err == nil {
+		err = m.noteSlice(e, n, i, s, chunks, marks)
+	}
 	if outcome.Cursors == nil {
 		outcome.Cursors = map[int]*Cursor{}
 	}
@@ -62,6 +69,7 @@ func aheadOfOthers(n *node, i int) bool {
 // many rows as an epoch should take.
 type slicer struct {
 	from     *node
+	changes  []vec.Chunk // of the running epoch
 	cursor   Cursor
 	bound    *Cursor
 	rowsLeft int
@@ -76,7 +84,7 @@ func (s *slicer) spend(rows, bytes int) {
 // catching up needs no more state than running live. It reads at least as much
 // as the running epoch has added, or it might never catch up.
 func (s *slicer) readLog(marks []types.EventTime) (chunks []vec.Chunk, err error) {
-	for _, chunk := range s.from.changes {
+	for _, chunk := range s.changes {
 		s.rowsLeft += max(chunk.Rows(), len(chunk)/backfillRowBytes)
 	}
 	s.cursor.Done = true
@@ -103,7 +111,7 @@ func (s *slicer) readLog(marks []types.EventTime) (chunks []vec.Chunk, err error
 func (s *slicer) readEntries() ([]vec.Chunk, error) {
 	relation := s.from.Definition.Relation
 	out, encoder := stored.NewRowPacker(relation), stored.Encoder{Relation: relation}
-	err := stored.EachBatch(s.from.changes, relation.Types(), func(b *vec.Batch) error {
+	err := stored.EachBatch(s.changes, relation.Types(), func(b *vec.Batch) error {
 		for i := range b.Len() {
 			if key, row := encoder.Encode(b.Cols, i); bytes.Compare(key, s.cursor.Key) < 0 {
 				out.AddFrom(b, i)

@@ -9,11 +9,13 @@ import (
 )
 
 // Segment is a stretch of a changelog that expires as a whole, so that
-// retention needs no record of each epoch.
+// retention needs no record of each epoch. In an append-only relation with a TTL,
+// its times are stamps.
 type Segment struct {
 	Through                 uint64 // its last epoch
 	FirstMicros, LastMicros int64
-	Bytes                   int64
+	Bytes                   int64 `json:",omitzero"`
+	Rows                    int64 `json:",omitzero"`
 }
 
 // segmentsPerLog is how finely a changelog expires, by time and by size.
@@ -27,6 +29,7 @@ func (m *Machine) logChanges(e *epoch, n *node, changes []vec.Chunk) error {
 	n.touch()
 	n.changes, n.Changed = changes, e.Epoch
 	var weights vec.Batch
+	before := n.Rows
 	for _, chunk := range changes {
 		if err := chunk.Decode(&weights, nil); err != nil {
 			return err
@@ -41,6 +44,9 @@ func (m *Machine) logChanges(e *epoch, n *node, changes []vec.Chunk) error {
 	n.log.Append(e.Epoch, stored.LogRecords(n.Definition.Relation, changes, n.Marks))
 	added := n.log.Bytes() - n.LogBytes
 	n.LogBytes += added
+	if n.AppendOnly && n.TTL.Forgets {
+		m.stampLog(e, n, n.Rows-before)
+	}
 	if n.AppendOnly || n.Kind == catalog.Sink {
 		return nil
 	}
@@ -61,17 +67,28 @@ func (m *Machine) segmentIsFull(n *node, clockMicros, added int64) bool {
 // expired reports whether the oldest segment should go. Size alone never takes
 // the last two, so that a subscriber can read even a huge epoch.
 func (m *Machine) expired(n *node, clockMicros int64) bool {
+	if n.AppendOnly {
+		return n.outlived(clockMicros)
+	}
 	return len(n.Segments) > 0 && clockMicros-n.Segments[0].LastMicros > n.Retention.Microseconds() ||
 		len(n.Segments) > 2 && n.LogBytes > m.config.ChangelogBytes
 }
 
-func (m *Machine) expire(n *node, clockMicros int64) {
+func (m *Machine) expire(n *node, clockMicros int64) error {
+	if n.Kind == catalog.Table {
+		m.age(n)
+	}
 	for m.expired(n, clockMicros) {
-		n.touch()
+		if n.touch(); n.AppendOnly {
+			if err := m.forgetSegment(n); err != nil {
+				return err
+			}
+		}
 		n.Trimmed, n.Segments = n.Segments[0].Through, n.Segments[1:]
 		n.log.Trim(n.Trimmed)
 		n.LogBytes = n.log.Bytes()
 	}
+	return nil
 }
 
 // Expiring reports whether an epoch at that time would free something.

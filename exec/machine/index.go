@@ -21,7 +21,7 @@ func (m *Machine) runIndex(e *epoch, n *node) (err error) {
 		return nil
 	}
 	from := m.nodes[n.Indexed()]
-	changes, encoder := from.changes, stored.Encoder{Relation: from.Definition.Relation, Index: n.Index}
+	changes, encoder := from.entryChanges(), stored.Encoder{Relation: from.Definition.Relation, Index: n.Index}
 	if n.Born == 0 {
 		n.touch()
 		if changes, _, err = m.backfill(e, n, 0, from); err != nil {

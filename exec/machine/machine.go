@@ -71,6 +71,7 @@ type node struct {
 	view    *view       // nil unless it has a plan and runs
 
 	changes []vec.Chunk // of the running epoch, retractions first
+	applied []vec.Chunk // those of its entries, if it has forgotten rows
 }
 
 // touch announces a change of the status.
@@ -138,8 +139,10 @@ func (m *Machine) run(e *epoch) error {
 		m.verify(e)
 	}
 	for _, n := range m.order {
-		n.changes = nil
-		m.expire(n, e.ClockMicros)
+		n.changes, n.applied = nil, nil
+		if err := m.expire(n, e.ClockMicros); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"freshet/exec/intake"
+	"freshet/exec/op/expiry"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/catalog"
@@ -45,6 +46,9 @@ type Status struct {
 	// which a row enters or leaves a temporal filter.
 	ClockMicros int64            `json:",omitzero"`
 	Due         *types.EventTime `json:",omitzero"`
+
+	Age    *expiry.Time `json:",omitzero"` // of a TTL on event time; never changed in place
+	Forgot bool         `json:",omitzero"` // rows have left without a change
 
 	Delivered uint64 `json:",omitzero"` // the last epoch that a sink's target holds
 	BornBytes int64  `json:",omitzero"` // of a sink's log at birth, until they are delivered

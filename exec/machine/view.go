@@ -25,6 +25,7 @@ type view struct {
 	zone       *time.Location
 	collectors []*stored.Collector // for each worker
 	errors     []leftOut           // for each worker
+	forgetting []forgetting        // for each worker
 }
 
 // start builds the operators of a view.
@@ -37,12 +38,13 @@ func (m *Machine) start(n *node) (err error) {
 		v.scans = append(v.scans, scan.Scan)
 	}
 	v.errors = make([]leftOut, m.config.Workers)
+	v.forgetting = make([]forgetting, m.config.Workers)
 	for range m.config.Workers {
 		v.collectors = append(v.collectors, stored.NewCollector(n.Definition.Relation))
 	}
 	v.graph, err = flow.New(flow.Config{
 		Plan: n.Plan, Workers: m.config.Workers, Env: &fn.Env{Zone: v.zone},
-		Store: m.store, FirstTable: stored.FirstOperatorID(n.Definition.Relation),
+		Store: m.store, FirstTable: stored.FirstOperatorID(n.Definition.Relation), Forget: n.forget,
 		Output: func(worker int, b *vec.Batch) error {
 			v.collectors[worker].Add(b)
 			return nil
@@ -111,7 +113,7 @@ func (m *Machine) compute(e *epoch, n *node) error {
 			return err
 		}
 	}
-	if n.Born != 0 && !m.fed(e, n) && !m.woken(e, n) {
+	if n.Born != 0 && !m.age(n) && !m.fed(e, n) && !m.woken(e, n) {
 		return nil
 	}
 	n.touch()
@@ -125,6 +127,7 @@ func (m *Machine) compute(e *epoch, n *node) error {
 	if err := m.settleMarks(e, n, inputs); err != nil {
 		return err
 	}
+	m.tellTTL(e, n)
 	if err := m.runTimed(e, n, inputs, first); err != nil {
 		return err
 	}
@@ -192,8 +195,8 @@ func (m *Machine) collect(e *epoch, n *node) error {
 	for w, collector := range collectors {
 		net := func() {
 			parts[w] = collector.Take()
-			if changes := slices.Concat(parts[w].Retractions, parts[w].Insertions); n.entries != nil && len(changes) > 0 {
-				runs[w], errs[w] = stored.Writes(stored.Encoder{Relation: n.Definition.Relation}, n.entries, changes)
+			if n.entries != nil {
+				runs[w], errs[w] = n.writes(w, slices.Concat(parts[w].Retractions, parts[w].Insertions))
 			}
 		}
 		if w < len(collectors)-1 && collector.Rows() >= parallelRows {
@@ -209,6 +212,7 @@ func (m *Machine) collect(e *epoch, n *node) error {
 	if runs = slices.DeleteFunc(runs, func(r *state.Run) bool { return r == nil }); len(runs) > 0 {
 		n.entries.Apply(runs...)
 	}
+	n.bookForgotten()
 	var all stored.Changes
 	for _, part := range parts {
 		all.Retractions = append(all.Retractions, part.Retractions...)

@@ -108,13 +108,18 @@ func (s *joinSide) sortByGroup(groups int) {
 	}
 }
 
-// take makes a group the key at hand.
-func (s *joinSide) take(group int) {
+// members returns the numbers of a group's changes.
+func (s *joinSide) members(group int) []uint32 {
 	var from uint32
 	if group > 0 {
 		from = s.ends[group-1]
 	}
-	members := s.byGroup[from:s.ends[group]]
+	return s.byGroup[from:s.ends[group]]
+}
+
+// take makes a group the key at hand.
+func (s *joinSide) take(group int) {
+	members := s.members(group)
 	s.delta, s.removed = slices.Grow(s.delta[:0], len(members))[:len(members)], s.removed[:0]
 	for k, i := range members {
 		c, r := &s.changes[i], &s.delta[k] // filled in place: copying a fresh struct stalls

@@ -29,6 +29,8 @@ type viewJoin struct {
 	output *joinOutput
 	eager  bool // it need not wait for the end of the epoch
 
+	ttl *expiringJoin // nil without a TTL
+
 	grouper grouper
 	keys    []byte // of the groups
 	keyEnds []int
@@ -144,6 +146,11 @@ func (j *viewJoin) applyChanges() error {
 		j.key = j.keyOf(group)
 		left.take(group)
 		right.take(group)
+		if j.ttl != nil {
+			if err := j.ttl.admit(j, group); err != nil {
+				return err
+			}
+		}
 		if len(left.delta)+len(right.delta) == 0 {
 			continue
 		}

@@ -17,6 +17,7 @@ import (
 	"slices"
 
 	"freshet/exec/audit"
+	"freshet/exec/op/expiry"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/fn"
@@ -55,6 +56,7 @@ type Epoch struct {
 
 	// Clock is the journaled time of the epoch in a view. It never goes back.
 	Clock types.EventTime
+	TTL   expiry.Time // only in a view that has one
 }
 
 // Findings is what an operator of a view tells the engine, besides its rows.
@@ -87,6 +89,9 @@ type Config struct {
 	// query returns err, and the operator stops.
 	RowError func(in *vec.Batch, row int, err error) error
 
+	// Forget takes the retractions of final rows that leave the result in silence.
+	Forget Emitter
+
 	// Reserve accounts for memory that an operator of a one-off query holds
 	// outside Store. It fails with 53200 beyond the query's budget.
 	Reserve func(bytes int) error
@@ -100,6 +105,10 @@ type Config struct {
 // which the runner provides.
 func New(c Config) (Operator, error) {
 	switch n := c.Node; {
+	case n.Expire != nil:
+		return newExpireResults(c), nil
+	case n.Expiry.Micros > 0:
+		return newExpiring(c)
 	case n.Values != nil:
 		return &values{Config: c}, nil
 	case n.Filter != nil:

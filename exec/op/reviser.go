@@ -18,6 +18,7 @@ type reviser struct {
 	applier *agg.Applier
 	global  bool // the one group exists even without rows
 	silent  bool // rows wait until their window closes
+	touches bool // a row that stays the same is retracted and emitted again
 
 	window period // being revised
 	scope  []byte // its end, as it names the window's values
@@ -89,6 +90,9 @@ func (r *reviser) apply(table *state.Keyed, changes *groups, from uint32, out Em
 		table.Set(entry, r.state)
 	} else {
 		table.Delete(entry)
+		if err := r.applier.Abandon(changes.keys.Key(from), r.scope); err != nil {
+			return err
+		}
 	}
 	return r.flushIfFull(out)
 }
@@ -149,7 +153,9 @@ func (r *reviser) flush(out Emitter) error {
 	key := func(slot uint32) []byte { return r.keys.Bytes(int(slot)) }
 	r.before.results.compute(r.before.states, key, r.before.slots, r.window, -1)
 	r.after.results.compute(r.after.states, key, r.after.slots, r.window, 1)
-	r.markUnchanged()
+	if !r.touches {
+		r.markUnchanged()
+	}
 	for _, v := range []*version{&r.before, &r.after} {
 		if err := v.results.emit(v.unchanged, out); err != nil {
 			return err

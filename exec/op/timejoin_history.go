@@ -19,6 +19,8 @@ type history struct {
 	keys       *state.Ordered // by shard, so that the last watermark can find them
 	owner      state.Owner
 
+	missed func(key []byte) error // if set, hears that a key has no version at a time
+
 	name, value []byte
 	stale       []int64
 }
@@ -52,6 +54,9 @@ func (t *history) at(key []byte, time int64) (found historyEntry, ok bool, err e
 		found, ok = v, true
 		return false
 	})
+	if !ok && err == nil && t.missed != nil {
+		err = t.missed(key)
+	}
 	return found, ok, err
 }
 

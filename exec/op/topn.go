@@ -51,6 +51,7 @@ type topN struct {
 	topOutput
 	rows *state.Ordered
 	cuts *state.Keyed
+	ttl  *expiringRanks // nil unless rows expire one by one
 
 	pending, spare sorted.Buffer
 	pruneAt        int // the length of pending at which to drop the excess
@@ -97,13 +98,17 @@ func (t *topN) prune() {
 
 func (t *topN) EndEpoch(out Emitter) error {
 	t.out = out
+	revise := t.revise
+	if t.ttl != nil {
+		revise = t.ttl.revise
+	}
 	for key, changes := range t.pending.Partitions() {
 		if t.key = append(t.key[:0], key...); t.appendOnly {
 			changes = t.upper.trim(changes)
 		}
 		if t.Ended != nil {
 			t.renumber(changes, changes)
-		} else if err := t.revise(changes); err != nil {
+		} else if err := revise(changes); err != nil {
 			return err
 		}
 		if t.err != nil {

@@ -195,7 +195,7 @@ func (g *grouping) liftColumn(e *expr.Expr) (*expr.Expr, error) {
 
 func (g *grouping) groupsByPrimaryKey(t *table) bool {
 	r := t.relation
-	if r == nil || r.Kind != catalog.Table || !r.Keyed {
+	if r == nil || r.Kind != catalog.Table || !r.PromisesKey() {
 		return false
 	}
 	return !slices.ContainsFunc(r.Key, func(i int) bool {

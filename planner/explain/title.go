@@ -62,6 +62,8 @@ func (pr *printer) title(n *plan.Node) string {
 		return "Number by arrival"
 	case n.First != nil:
 		return "First to arrive" + per(n.First.Partition, in) + closing(n.First.Closing, false, in)
+	case n.Expire != nil:
+		return expire(n.Expire, in)
 	case n.Series != nil:
 		return series(n.Series, in)
 	}

@@ -81,7 +81,7 @@ func JoinKeys(j *Join, left, right Keys) Keys {
 }
 
 func scanKeys(n *Scan) Keys {
-	if n.Changes || !n.Relation.Keyed {
+	if n.Changes || !n.Relation.PromisesKey() {
 		return nil
 	}
 	var key []ID

@@ -20,6 +20,8 @@ type Config struct {
 	Streaming bool // as a view or sink, and not once
 	OnClose   bool // EMIT ON WINDOW CLOSE
 	FixedDays bool // every day of its time zone has 24 hours
+
+	TTLMicros int64 // zero without a TTL
 }
 
 // Plan lowers a tree. The root's columns are the tree's, in order.
@@ -38,7 +40,9 @@ func Plan(root logical.Node, c Config) *plan.Plan {
 	if c.Streaming {
 		out = l.placeRoot(out)
 	}
-	out.Columns = planColumns(columns)
+	if out.Columns = planColumns(columns); c.TTLMicros > 0 {
+		l.applyTTL(out)
+	}
 	return l.plan
 }
 

@@ -45,7 +45,7 @@ func (l *lowering) scanNode(n *logical.Scan) (*plan.Node, map[logical.ID]int) {
 	}
 	if n.Changes {
 		scan.Changes = &plan.Changes{After: n.After}
-	} else if r.Keyed {
+	} else if r.PromisesKey() {
 		node.Key, node.Keyed = translate(r.Key, func(ordinal int) int { return slices.Index(scan.Columns, ordinal) })
 	}
 	at := map[logical.ID]int{}

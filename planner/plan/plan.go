@@ -44,6 +44,7 @@ type Node struct {
 	Key        []int   `json:",omitzero"`
 	Marks      []Mark  `json:",omitzero"`
 	State      []State `json:",omitzero"`
+	Expiry     Expiry  `json:",omitzero"`
 
 	// Exactly one of these is set.
 	Scan      *Scan      `json:",omitzero"`
@@ -65,6 +66,7 @@ type Node struct {
 	Hold      *Hold      `json:",omitzero"`
 	Arrival   *Arrival   `json:",omitzero"`
 	First     *First     `json:",omitzero"`
+	Expire    *Expire    `json:",omitzero"`
 	Recursive *Recursive `json:",omitzero"`
 
 	IntervalJoin   *IntervalJoin   `json:",omitzero"`

@@ -60,6 +60,8 @@ type Relation struct {
 	// Retention is how long the changelog of an updating relation is kept.
 	Retention time.Duration `json:",omitzero"`
 
+	TTL TTL `json:",omitzero"`
+
 	// Inputs are the relations that the definition names, plain views included.
 	// None of them can be dropped without this one. Unless it is a plain view
 	// itself, it has the inputs of those views too.

@@ -18,6 +18,8 @@ import (
 type Applier struct {
 	// Defer leaves the results that list a whole group to Finish.
 	Defer bool
+	// Lenient drops the retractions of values that are not there.
+	Lenient bool
 
 	values  values
 	keepers []keeper // nil for a call that keeps no values
@@ -68,7 +70,7 @@ func (a *Applier) Apply(key, scope []byte, totals *Set, to uint32, changes *Set,
 		}
 		if changed := part.(*bag); !changed.empty(from) {
 			a.values.open(key, scope, setsPerCall*call)
-			if err := a.keepers[call].apply(&a.values, changed.rows(from), totals.parts[i], to); err != nil {
+			if err := a.keep(a.keepers[call], changed.rows(from), totals.parts[i], to); err != nil {
 				return err
 			}
 		}

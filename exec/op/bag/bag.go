@@ -59,6 +59,8 @@ type Table struct {
 	items  *state.Ordered
 	packed bool
 	value  []byte
+
+	watcher Watcher // may be nil
 }
 
 // New returns the table whose rows lie in items.
@@ -77,7 +79,11 @@ func (t *Table) Add(key []byte, rows []Row) error {
 		if err != nil {
 			return err
 		}
-		r.Weight += weight
+		if r.Weight += weight; t.watcher != nil {
+			if r.Weight, err = t.tell(key, r); err != nil {
+				return err
+			}
+		}
 		if err := t.Set(key, r, pairs); err != nil {
 			return err
 		}

@@ -19,7 +19,11 @@ func (t *Table) addBlocks(key []byte, rows []Row) error {
 			block = appendPacked(block, &rows[n])
 		}
 		t.value = block
-		if err := t.items.Append(key, rows[n-1].Name[:rows[n-1].Rank], block); err != nil {
+		err := t.items.Append(key, rows[n-1].Name[:rows[n-1].Rank], block)
+		if err == nil && t.watcher != nil {
+			err = t.watcher.Stored(key, t.items.Appended())
+		}
+		if err != nil {
 			return err
 		}
 		rows = rows[n:]

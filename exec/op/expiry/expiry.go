@@ -1,0 +1,319 @@
+// Package expiry finds the entries of an operator's state that a TTL frees, and
+// notices when their keys come back.
+//
+// An entry is a key, or a named row of a key. Its stamp lies beside the operator's
+// own tables, so those are the same with any TTL or none. A Set has three tables:
+//
+//	stamps    key [hash of the name] -> stamp, time of its record less the stamp
+//	agenda    time -> [length of the key] key [name]
+//	departed  fingerprints of the keys that have lost an entry
+//
+// Stamps are rounded up to a sixteenth of the TTL, so most touches write nothing.
+// An entry has one record in the agenda, which a touch leaves alone: if it comes
+// up too early it is filed again. The entries of one stamp leave in the course of
+// a further sixteenth, operator by operator and shard by shard. That spreads the
+// work, depends on nothing but the time, and stays within 9/8 of the TTL.
+package expiry
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+
+	"freshet/exec/audit"
+	"freshet/exec/op/timed"
+	"freshet/planner/plan"
+	"freshet/sql/types"
+	"freshet/state"
+)
+
+// Time is where an epoch stands on the clock of a TTL. None of it ever goes back.
+type Time struct {
+	Stamp types.EventTime // the newest event time, or the clock
+	Now   types.EventTime // the watermark, or the clock
+	First types.EventTime // the first Stamp there was, which serves all that came before
+
+	EventTime bool
+}
+
+// Steps is the number of stamps within one TTL.
+const Steps = 16
+
+// Kind is the sort of a Set's entries.
+type Kind int
+
+// The kinds of entry.
+const (
+	Keys   Kind = iota // have no names
+	Rows               // have names, and are dropped when they are retracted
+	Blocks             // have names, and are touched once
+)
+
+// Config describes one worker's part of a Set.
+type Config struct {
+	plan.Expiry
+	Kind  Kind
+	Store *state.Store
+	Table state.TableID // the one that holds the entries
+	Owner state.Owner
+
+	Time     *Time // updated in place before each epoch
+	Findings *audit.Findings
+
+	// Watchful says that the owner notices every loss that matters by itself, so
+	// that it does no harm if keys are only sampled.
+	Watchful bool
+}
+
+// Tables returns the stamps and the agenda that lie beside a table of a node.
+func Tables(of state.TableID, node *plan.Node) []state.TableID {
+	if node.Expiry.Micros == 0 {
+		return nil
+	}
+	return []state.TableID{beside(of, stampsTable), beside(of, agendaTable)}
+}
+
+const (
+	stampsTable = 1 + iota
+	agendaTable
+	departedTable
+)
+
+func beside(of state.TableID, number uint32) state.TableID {
+	of.Index |= number << 24
+	return of
+}
+
+const hashBytes = 16
+
+// Set holds the stamps of one table's entries. All calls of Returns in an epoch
+// precede its Expire, with which every epoch ends.
+type Set struct {
+	Config
+	stamps   *state.Keyed // nil for Blocks
+	agenda   *timed.Agenda
+	departed *audit.Departed
+	step     int64
+
+	stamp, stampOf int64 // Time.Stamp, rounded and as it is
+	record         timed.Row
+	entry, value   []byte
+	taken          []byte
+}
+
+// Open opens a Set.
+func Open(c Config) *Set {
+	sampled := &c.Findings.Sampled
+	if c.Watchful {
+		sampled = new(bool)
+	}
+	s := &Set{
+		Config: c, step: max(c.Micros/Steps, 1),
+		agenda:   timed.NewAgenda(c.Store.Ordered(beside(c.Table, agendaTable), c.Owner), c.Owner, c.Kind == Rows),
+		departed: audit.OpenDeparted(c.Store, beside(c.Table, departedTable), c.Owner, sampled),
+	}
+	switch c.Kind {
+	case Keys:
+		s.stamps = c.Store.Keyed(beside(c.Table, stampsTable), c.Owner)
+	case Rows:
+		s.stamps = c.Store.SuffixedKeyed(beside(c.Table, stampsTable), c.Owner, hashBytes)
+	case Blocks:
+	}
+	return s
+}
+
+func (s *Set) round(t types.EventTime) int64 {
+	_, past := types.FloorDiv(int64(t), s.step)
+	return int64(t.Shift((s.step - past) % s.step))
+}
+
+func (s *Set) now() int64 {
+	if t := int64(s.Time.Stamp); t != s.stampOf {
+		s.stampOf, s.stamp = t, s.round(s.Time.Stamp)
+	}
+	return s.stamp
+}
+
+// turn returns the time under which an entry of a shard is filed: a TTL before it leaves.
+func (s *Set) turn(stamp int64, shard int) int64 {
+	high, low := bits.Mul64(uint64(s.step), uint64(s.Turn*state.Shards+shard))
+	delay, _ := bits.Div64(high, low, uint64(s.Turns*state.Shards))
+	return int64(types.EventTime(stamp).Shift(int64(delay)))
+}
+
+// Warm says that some entries without names are about to be touched.
+func (s *Set) Warm(keys [][]byte) { s.stamps.Warm(keys) }
+
+func (s *Set) find(key, name []byte) (state.Entry, error) {
+	if s.Kind == Rows {
+		hash := xxh3.Hash128(name).Bytes()
+		s.entry = append(append(s.entry[:0], key...), hash[:]...)
+		key = s.entry
+	}
+	return s.stamps.Find(key)
+}
+
+func (s *Set) read(entry state.Entry) (stamp, filed int64, ok bool) {
+	value, ok := s.stamps.Value(entry)
+	if !ok {
+		return 0, 0, false
+	}
+	stamp = int64(binary.LittleEndian.Uint64(value))
+	later, _ := binary.Varint(value[8:])
+	return stamp, stamp + later, true
+}
+
+func (s *Set) write(entry state.Entry, stamp, filed int64) {
+	s.value = binary.AppendVarint(binary.LittleEndian.AppendUint64(s.value[:0], uint64(stamp)), filed-stamp)
+	s.stamps.Set(entry, s.value)
+}
+
+func (s *Set) file(shard int, key, name []byte, time, weight int64) error {
+	payload := s.record.Payload[:0]
+	if s.Kind != Keys {
+		payload = binary.AppendUvarint(payload, uint64(len(key)))
+	}
+	s.record = timed.Row{Time: time, Weight: weight, Payload: append(append(payload, key...), name...)}
+	return s.agenda.Add(shard, &s.record)
+}
+
+// Age is what a touch has found.
+type Age int
+
+// The ages of an entry.
+const (
+	Current Age = iota // it has this epoch's stamp already
+	Older
+	Unknown
+)
+
+// Touch stamps an entry.
+func (s *Set) Touch(key, name []byte) (Age, error) {
+	now := s.now()
+	if s.Kind == Blocks {
+		shard := state.ShardOf(key)
+		return Unknown, s.file(shard, key, name, s.turn(now, shard), 1)
+	}
+	entry, err := s.find(key, name)
+	if err != nil {
+		return Current, err
+	}
+	stamp, filed, known := s.read(entry)
+	switch {
+	case !known:
+		shard := state.ShardOf(key)
+		filed = s.turn(now, shard)
+		s.write(entry, now, filed)
+		return Unknown, s.file(shard, key, name, filed, 1)
+	case stamp == now:
+		return Current, nil
+	}
+	s.write(entry, now, filed)
+	return Older, nil
+}
+
+// Drop frees the stamp of a row that has been retracted.
+func (s *Set) Drop(key, name []byte) error {
+	entry, err := s.find(key, name)
+	if err != nil {
+		return err
+	}
+	_, filed, known := s.read(entry)
+	if !known {
+		return nil
+	}
+	s.stamps.Delete(entry)
+	return s.file(state.ShardOf(key), key, name, filed, -1)
+}
+
+// Returns counts a key as revived if it has lost an entry since it last was.
+func (s *Set) Returns(key []byte) (revived bool, err error) {
+	stamp, revived, err := s.departed.Take(audit.Of(key))
+	if revived {
+		earliest := types.EventTime(stamp).Shift(s.Micros - s.step)
+		s.Findings.Revived.Observe(audit.Distance(int64(earliest), int64(s.Time.Stamp)), 1)
+	}
+	return revived, err
+}
+
+// Lacks counts a key as revived, because an entry that it has lost is needed.
+func (s *Set) Lacks(key []byte) error {
+	revived, err := s.Returns(key)
+	if !revived {
+		s.Alters()
+	}
+	return err
+}
+
+// Alters counts a key as revived, because a loss has changed its result.
+func (s *Set) Alters() { s.Findings.Revived.Observe(0, 1) }
+
+// Counted is Returns for a key that another Set has counted.
+func (s *Set) Counted(key []byte) error {
+	_, _, err := s.departed.Take(audit.Of(key))
+	return err
+}
+
+// Fate is what has become of an entry that was due.
+type Fate struct {
+	Lost bool // it was there, and is gone
+
+	// WaitMicros, if positive, is how long it must stay before it is visited again.
+	WaitMicros int64
+}
+
+// Expire visits the entries that are due, in no order, and returns the Now at
+// which the next may be. Visit must not use the Set.
+func (s *Set) Expire(visit func(key, name []byte) (Fate, error)) (due types.EventTime, err error) {
+	if s.Time.Now == types.NoWatermark {
+		return types.EndOfTime, s.agenda.Flush()
+	}
+	through, first := s.Time.Now.Shift(-s.Micros), s.round(s.Time.First)
+	next, err := s.agenda.Take(int64(through), func(r *timed.Row) error {
+		s.taken = append(s.taken[:0], r.Payload...)
+		key, name := s.taken, []byte(nil)
+		if s.Kind != Keys {
+			size, n := binary.Uvarint(key)
+			key, name = key[n:][:size], key[n:][size:]
+		}
+		return s.expire(key, name, r.Time, through, first, visit)
+	})
+	return types.EventTime(next).Shift(s.Micros), err
+}
+
+// expire deals with the record of one entry, which has left the agenda.
+func (s *Set) expire(key, name []byte, stamp int64, through types.EventTime, first int64, visit func(key, name []byte) (Fate, error)) (err error) {
+	var entry state.Entry
+	shard, again := state.ShardOf(key), stamp
+	if s.stamps != nil {
+		if entry, err = s.find(key, name); err != nil {
+			return err
+		}
+		stamp, _, _ = s.read(entry)
+		again = s.turn(stamp, shard)
+	}
+	if stamp < first {
+		stamp, again = first, s.turn(first, shard)
+	}
+	var fate Fate
+	if again <= int64(through) {
+		if fate, err = visit(key, name); err != nil {
+			return err
+		}
+		again = int64(through.Shift(fate.WaitMicros))
+	}
+	if again > int64(through) {
+		if s.stamps != nil {
+			s.write(entry, stamp, again)
+		}
+		return s.file(shard, key, name, again, 1)
+	}
+	if s.stamps != nil {
+		s.stamps.Delete(entry)
+	}
+	if !fate.Lost {
+		return nil
+	}
+	return s.departed.Add(audit.Of(key), stamp)
+}

@@ -1,0 +1,25 @@
+package stored
+
+import (
+	"freshet/sql/catalog"
+	"freshet/sql/vec"
+)
+
+// Negated returns the net changes that undo some chunks of r's log.
+func Negated(r *catalog.Relation, chunks []vec.Chunk) ([]vec.Chunk, error) {
+	c, b := &Collector{packer: NewPacker(r.Types())}, vec.NewBatch(r.Types())
+	for _, chunk := range chunks {
+		chunk, err := Widen(r, chunk)
+		if err == nil {
+			err = chunk.Decode(b, nil)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for i := range b.Weights {
+			b.Weights[i] *= -1
+		}
+		c.Add(b)
+	}
+	return c.Take().Retractions, nil
+}
