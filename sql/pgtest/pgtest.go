@@ -27,7 +27,11 @@ const startTimeout = time.Minute
 
 // Server is a running PostgreSQL.
 type Server struct {
-	URL string // of the superuser, who needs no password
+	URL       string // of the superuser, who needs no password
+	Bin, Data string // the folders of its programs and its files
+
+	command func() *exec.Cmd
+	running *exec.Cmd
 }
 
 // Start runs a server with extra settings such as "wal_level=logical". It fails
@@ -45,25 +49,49 @@ func Start(t testing.TB, settings ...string) *Server {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
 	port := freePort(t)
-	server := command("postgres", "-h", "127.0.0.1", "-p", port, "-k", "", "-F", "-c", "timezone=UTC", "-c", "jit=off")
+	args := []string{"-h", "127.0.0.1", "-p", port, "-k", "", "-F", "-c", "timezone=UTC", "-c", "jit=off"}
 	for _, setting := range settings {
-		server.Args = append(server.Args, "-c", setting)
+		args = append(args, "-c", setting)
 	}
-	log, err := os.Create(filepath.Join(dir, "log"))
+	s := &Server{
+		URL: "postgres://postgres@127.0.0.1:" + port + "/postgres?sslmode=disable", Bin: bin, Data: filepath.Join(dir, "data"),
+		command: func() *exec.Cmd { return command("postgres", args...) },
+	}
+	t.Cleanup(func() {
+		if s.running != nil {
+			s.Crash(t)
+		}
+	})
+	s.Start(t)
+	return s
+}
+
+// Start starts a stopped server again, on the same port.
+func (s *Server) Start(t testing.TB) {
+	t.Helper()
+	log, err := os.Create(filepath.Join(s.Data, "..", "log"))
 	check(t, err)
 	defer log.Close()
+	server := s.command()
 	server.Stderr = log
 	check(t, server.Start())
-	t.Cleanup(func() {
-		check(t, server.Process.Signal(syscall.SIGQUIT))
-		_ = server.Wait() // the status of an immediate shutdown says nothing
-	})
-	s := &Server{URL: "postgres://postgres@127.0.0.1:" + port + "/postgres?sslmode=disable"}
+	s.running = server
 	if err := s.await(t.Context()); err != nil {
 		out, _ := os.ReadFile(log.Name())
 		t.Fatalf("PostgreSQL did not start: %v\n%s", err, out)
 	}
-	return s
+}
+
+// Stop shuts the server down with a checkpoint.
+func (s *Server) Stop(t testing.TB) { s.end(t, syscall.SIGINT) }
+
+// Crash stops the server at once, so that its next start recovers from the log.
+func (s *Server) Crash(t testing.TB) { s.end(t, syscall.SIGQUIT) }
+
+func (s *Server) end(t testing.TB, signal syscall.Signal) {
+	check(t, s.running.Process.Signal(signal))
+	_ = s.running.Wait() // the status of an immediate shutdown says nothing
+	s.running = nil
 }
 
 // Connect opens a connection that closes when the test ends.
