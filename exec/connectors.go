@@ -22,6 +22,8 @@ type connectors struct {
 	pool    *intake.Pool
 	catalog atomic.Pointer[catalog.Catalog] // whose options and secrets they have
 
+	captures captures
+
 	mu      sync.Mutex
 	readers []*reader
 	sinks   map[catalog.ID]*deliver.Delivery
@@ -93,7 +95,7 @@ func (l *loop) startReaders(r *machine.Relation) (readers []*reader) {
 		c.Team = team
 		c.Env, c.Progress, c.Pool, c.Wake = l.env, *r.Feeds[scan].Progress, l.connectors.pool, l.nudge
 		c.Log = l.config.Log.With().Str("relation", r.DisplayName()).Logger()
-		readers = append(readers, &reader{Reader: intake.Start(c), owner: r.ID, scan: scan, source: c.Relation})
+		readers = append(readers, &reader{Reader: l.startReader(r, c), owner: r.ID, scan: scan, source: c.Relation})
 	}
 	if r.Kind == catalog.Table && r.Connector != nil {
 		start(0, intake.Config{Relation: r.Relation, Columns: sequence(len(r.Columns))})
@@ -188,7 +190,7 @@ func (e *Engine) paused(v *machine.Version, r *reader) bool {
 	if owner := v.Relation(r.owner); owner != nil && (owner.Waits(r.scan) || v.Relation(r.source.ID).Paused != "") {
 		return true
 	}
-	return e.connectors.congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil
+	return e.connectors.congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil || e.heldUp(v, r.owner)
 }
 
 func (l *loop) readiness() (most intake.Readiness) {
@@ -208,9 +210,11 @@ func (l *loop) readiness() (most intake.Readiness) {
 // takeSlices adds what the readers have queued to a draft.
 func (l *loop) takeSlices(d *draft) error {
 	readers, _ := l.connectors.running()
+	// After a refused epoch nothing new is taken, or the tables of a capture would drift apart.
+	refused := slices.ContainsFunc(readers, func(r *reader) bool { return r.held != nil })
 	l.connectors.pool.Still(func() {
 		for _, r := range readers {
-			if readiness, _ := r.Ready(); readiness != intake.Empty && r.held == nil && !l.paused(l.latest, r) {
+			if readiness, _ := r.Ready(); readiness != intake.Empty && !refused && !l.paused(l.latest, r) {
 				r.held = r.Take()
 			}
 		}

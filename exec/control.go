@@ -21,7 +21,7 @@ func (e *Engine) control(s *plan.Control, notice func(sql.Notice)) error {
 		if s.Action == plan.SkipLost {
 			return d.skipLost(d.base.Relation(s.Relation))
 		}
-		d.record.Controls = []plan.Control{*s}
+		d.record.Controls = controlsFor(d.base, *s)
 		return nil
 	}})
 	if err != nil {

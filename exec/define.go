@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"freshet/exec/connector/pgcapture"
 	"freshet/exec/connector/registry"
 	"freshet/exec/intake"
 	"freshet/exec/machine"
@@ -51,7 +52,10 @@ func (e *Engine) create(ctx context.Context, s *plan.Create, c Call) error {
 	if err := e.checkConnector(ctx, s.Relation); err != nil {
 		return skipExisting(s, err, c)
 	}
-	id, err := e.add(s, nil)
+	if pgcapture.Captures(s.Relation) {
+		return e.createCaptured(ctx, s, c)
+	}
+	id, err := e.add(s, "", nil)
 	if err != nil {
 		return skipExisting(s, err, c)
 	}
@@ -75,10 +79,10 @@ func skipExisting(s *plan.Create, err error, c Call) error {
 
 // add puts a relation into an epoch, with its indexes and its first rows. A lock
 // keeps two sinks from claiming one target.
-func (e *Engine) add(s *plan.Create, rows []vec.Chunk) (catalog.ID, error) {
+func (e *Engine) add(s *plan.Create, token string, rows []vec.Chunk) (catalog.ID, error) {
 	e.naming.Lock()
 	defer e.naming.Unlock()
-	version, first := e.versions.peek(), &machine.Definition{Relation: new(*s.Relation), Plan: s.Plan}
+	version, first := e.versions.peek(), &machine.Definition{Relation: new(*s.Relation), Plan: s.Plan, Token: token}
 	definitions := []*machine.Definition{first}
 	for _, index := range s.Indexes {
 		definitions = append(definitions, &machine.Definition{Relation: new(*index)})

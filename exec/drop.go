@@ -12,9 +12,11 @@ import (
 
 // drop removes relations and schemas. Notice may be nil.
 func (e *Engine) drop(s *plan.Drop, notice func(sql.Notice)) error {
+	var before *machine.Version
 	var dropped []catalog.ID
 	var dependants []*machine.Relation
 	err := e.submit(&request{alone: true, run: func(d *draft) error {
+		before = d.base
 		roots := slices.Clone(s.Relations)
 		for _, r := range d.base.Relations {
 			if slices.Contains(s.Schemas, r.Schema) {
@@ -45,6 +47,7 @@ func (e *Engine) drop(s *plan.Drop, notice func(sql.Notice)) error {
 		return err
 	}
 	e.serials.forget(dropped)
+	e.releaseCaptures(before, dropped, notice)
 	for _, r := range dependants {
 		if notice != nil {
 			notice(sql.Notice{Code: sql.SuccessfulCompletion, Message: "drop cascades to " + describe(r)})

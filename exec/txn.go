@@ -170,7 +170,7 @@ func (t *Txn) CreateAs(ctx context.Context, s *plan.CreateAs, c Call) (rows int6
 		return table.insert(b)
 	})
 	if err == nil {
-		_, err = t.engine.add(&s.Create, table.changes.Changes())
+		_, err = t.engine.add(&s.Create, "", table.changes.Changes())
 	}
 	if err != nil {
 		return 0, skipExisting(&s.Create, err, c)

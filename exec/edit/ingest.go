@@ -11,6 +11,9 @@ import (
 // row replaces the one before it, or in an append-only table is rejected. A row
 // of weight -1 removes the row with its key, or else one copy of itself.
 func (d *Draft) Ingest(id catalog.ID, slice *intake.Slice) error {
+	if slice.Captured != nil {
+		return d.replicate(id, slice)
+	}
 	t, err := d.table(id)
 	if err != nil {
 		return err

@@ -119,6 +119,9 @@ type Slice struct {
 	// Chunks hold the rows, in order within each partition.
 	Chunks []vec.Chunk `json:"-"`
 
+	// Captured is set by a Capture, and then says how to apply the chunks.
+	Captured []Captured `json:"-"`
+
 	// Progress is the change that the slice makes. Its watermark follows the rows.
 	Progress Progress
 
@@ -243,7 +246,7 @@ func (r *Reader) enqueue(s *Slice) {
 		r.queued = &Slice{}
 	}
 	q := r.queued
-	q.Chunks = append(q.Chunks, s.Chunks...)
+	q.Chunks, q.Captured = append(q.Chunks, s.Chunks...), append(q.Captured, s.Captured...)
 	r.rowBytes += s.Bytes()
 	q.Progress.merge(s.Progress)
 	for _, reject := range s.Rejects {

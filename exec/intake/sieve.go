@@ -69,6 +69,16 @@ func (s *sieve) sift() {
 		return
 	}
 	s.dropped = s.dropped[:0]
+	s.judge(rows)
+	var wanted *vec.Vector
+	if s.choose != nil {
+		wanted = s.evaluate(s.choose, &s.working, "filter")[0]
+	}
+	s.deliver(wanted)
+}
+
+// judge makes s.working of rows, and adds those that fail to s.dropped.
+func (s *sieve) judge(rows *vec.Batch) {
 	s.working.Cols, s.working.Weights = append(s.working.Cols[:0], rows.Cols...), rows.Weights
 	if s.generate != nil {
 		s.working.Cols = append(s.working.Cols, s.evaluate(s.generate, rows, "generated column")...)
@@ -77,11 +87,6 @@ func (s *sieve) sift() {
 	if s.relation.Watermark != nil {
 		s.checkTimes()
 	}
-	var wanted *vec.Vector
-	if s.choose != nil {
-		wanted = s.evaluate(s.choose, &s.working, "filter")[0]
-	}
-	s.deliver(wanted)
 }
 
 func (s *sieve) evaluate(program *expr.Program, in *vec.Batch, what string) []*vec.Vector {

@@ -16,7 +16,7 @@ import (
 type Definition struct {
 	*catalog.Relation
 	Plan  *plan.Plan `json:",omitzero"` // of a materialized view or a sink
-	Token string     `json:",omitzero"` // identifies a sink at its target
+	Token string     `json:",omitzero"` // identifies a sink at its target, or the capture of a table
 }
 
 // Status is all that epochs change about a relation, besides its tables. It is

@@ -10,13 +10,14 @@ import (
 	"freshet/exec/connector/filesource"
 	"freshet/exec/connector/generator"
 	"freshet/exec/connector/kafka"
+	"freshet/exec/connector/pgcapture"
 	"freshet/sql"
 	"freshet/sql/catalog"
 	"freshet/sql/option"
 	"freshet/sql/types"
 )
 
-var sourceNames = []string{"file", "generator", "datagen", "kafka"}
+var sourceNames = []string{"file", "generator", "datagen", "kafka", pgcapture.Name}
 
 // NewSource checks the connector and options of a source or table, and returns
 // it without having touched the outside.
@@ -62,6 +63,9 @@ const checkTimeout = 15 * time.Second
 func Check(ctx context.Context, env connector.Env, r *catalog.Relation) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
+	if pgcapture.Captures(r) {
+		return checkCaptured(ctx, env, r)
+	}
 	if r.Kind == catalog.Sink {
 		sink, err := NewSink(env, r, "")
 		if remote, ok := sink.(connector.RemoteSink); ok {

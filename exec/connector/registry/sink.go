@@ -10,6 +10,8 @@ import (
 	"freshet/exec/connector/blackhole"
 	"freshet/exec/connector/filesink"
 	"freshet/exec/connector/kafka"
+	"freshet/exec/connector/pgcapture"
+	"freshet/exec/connector/pgsink"
 	"freshet/exec/format"
 	"freshet/sql"
 	"freshet/sql/catalog"
@@ -17,7 +19,7 @@ import (
 	"freshet/sql/types"
 )
 
-var sinkNames = []string{"file", "blackhole", "kafka"}
+var sinkNames = []string{"file", "blackhole", "kafka", "postgres"}
 
 // NewSink checks a sink's connector and options, and returns it unopened. The
 // token identifies the sink at its target for its whole life, across servers.
@@ -33,6 +35,8 @@ func NewSink(env connector.Env, r *catalog.Relation, token string) (connector.Si
 		sink, err = filesink.New(env, cmp.Or(env.FS, vfs.Default), r, token, options, zone)
 	case "kafka":
 		sink, err = kafka.NewSink(env, r, token, options, zone)
+	case "postgres":
+		sink, err = pgsink.New(env, r, token, options)
 	case "blackhole":
 		sink = blackhole.Sink{}
 		_, err = format.NewOutput(r, options, zone) // it takes what a real sink would
@@ -68,7 +72,7 @@ func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relat
 	paths := map[string]string{}
 	for _, other := range others {
 		switch {
-		case other.Connector == nil:
+		case other.Connector == nil, pgcapture.Captures(other):
 		case other.Kind != catalog.Sink:
 			if err := checkInput(env, files, other); err != nil {
 				return err
