@@ -35,3 +35,23 @@ func BenchmarkIntervalJoinState(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkHopDistinct counts the distinct values of 20 keys over 1,000 slides.
+func BenchmarkHopDistinct(b *testing.B) {
+	const events = 2_000_000
+	for name, emit := range map[string]string{"provisional": "", "closing": onClose} {
+		for _, ratio := range []int{1, 10, 600} {
+			b.Run(fmt.Sprint(name, "/", ratio), func(b *testing.B) {
+				for b.Loop() {
+					db := newDB(b, func(c *Config) { c.FS, c.DataDir = vfs.Default, b.TempDir() })
+					db.run(fmt.Sprintf(`CREATE SOURCE s (k int, v int, ts timestamptz, WATERMARK FOR ts AS ts - INTERVAL '4 seconds') WITH (connector = 'generator',
+						rows = %d, rows_per_second = %d, start_time = '2024-01-01', fields.k.max = 19, fields.v.max = 10000)`, events, events/1000),
+						fmt.Sprintf(`CREATE SINK k AS SELECT k, window_end, count(DISTINCT v) FROM HOP(s, ts, INTERVAL '1 second', INTERVAL '%d seconds')
+						GROUP BY 1, 2 %s WITH (connector = 'blackhole')`, ratio, emit), "FLUSH")
+					db.close()
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*events), "ns/row")
+			})
+		}
+	}
+}

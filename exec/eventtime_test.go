@@ -79,10 +79,15 @@ func (s *streams) begin(day string) {
 		s.advance(table, start)
 	}
 	s.batch("CREATE TABLE grid (name text, window_start timestamptz, window_end timestamptz)")
-	for _, kind := range windowKinds {
+	for i, kind := range windowKinds {
+		days := 15
+		if i == 0 { // it is stacked on months
+			days = 45
+		}
 		if kind.bounds != "" {
 			s.batch("INSERT INTO grid WITH hours AS (SELECT n, to_timestamp(3600.0 * n) AS h FROM generate_series(%d - 24 * 35, %[1]d + 24 * 50) n) "+
-				"SELECT $$%s$$, s, e FROM (%s) w (s, e) WHERE e > %s - INTERVAL '1 day' AND s < %[4]s + INTERVAL '15 days'", start.Unix()/3600, kind.call, kind.bounds, literal(start))
+				"SELECT $$%s$$, s, e FROM (%s) w (s, e) WHERE e > %s - INTERVAL '1 day' AND s < %[4]s + INTERVAL '%[5]d days'",
+				start.Unix()/3600, kind.call, kind.bounds, literal(start), days)
 		}
 	}
 }

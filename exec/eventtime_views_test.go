@@ -86,6 +86,16 @@ var windowKinds = []windowKind{
 	byClock("TUMBLE(%s, ts, INTERVAL '1 day', INTERVAL '6 hours', time_zone => 'America/New_York')", "((h AT TIME ZONE 'America/New_York') - INTERVAL '6 hours')::date"),
 	byClock("TUMBLE(%s, ts, INTERVAL '1 week', time_zone => 'America/New_York')", "date_trunc('week', h AT TIME ZONE 'America/New_York')"),
 	byClock("TUMBLE(%s, ts, INTERVAL '1 month', time_zone => 'America/Havana')", "date_trunc('month', h AT TIME ZONE 'America/Havana')"),
+	{
+		call: "CUMULATE(%s, ts, INTERVAL '4 hours', INTERVAL '1 day', time_zone => 'America/Havana')",
+		bounds: "SELECT DISTINCT s, least(e, s + i * INTERVAL '4 hours') FROM generate_series(1, 7) i, (" +
+			byClock("", "(h AT TIME ZONE 'America/Havana')::date").bounds + ") d (s, e)",
+	},
+	{
+		call: "CUMULATE(%s, ts, INTERVAL '1 day', INTERVAL '1 week', time_zone => 'America/New_York')",
+		bounds: "SELECT s, day_end FROM (" + byClock("", "date_trunc('week', h AT TIME ZONE 'America/New_York')").bounds + ") w (s, e) JOIN (" +
+			byClock("", "(h AT TIME ZONE 'America/New_York')::date").bounds + ") d (day_start, day_end) ON day_start >= s AND day_end <= e",
+	},
 }
 
 // over returns the windows of a table or a subquery, as an item of FROM.
@@ -120,11 +130,12 @@ func (k windowKind) stack(v timeView) timeView {
 var perWindow = []string{
 	"SELECT k, window_start, window_end, count(*), sum(v), max(v), min(ts) FROM $a GROUP BY 1, 2, 3",
 	"SELECT window_end, count(v), min(v), bool_or(k = 1), avg(v) FROM $a GROUP BY window_start, window_end",
-	"SELECT k, window_end, count(DISTINCT v), sum(DISTINCT v) FILTER (WHERE mod(id, 3) > 0), max(id) FROM $a GROUP BY k, window_end",
+	"SELECT k * 0.5, window_end, count(DISTINCT v), sum(DISTINCT v) FILTER (WHERE mod(id, 3) > 0), max(id) FROM $a GROUP BY 1, 2",
 	"SELECT window_end, count(DISTINCT k), avg(DISTINCT v), count(DISTINCT v / 2.0) AS halves FROM $a WHERE v > 1 GROUP BY window_end",
-	"SELECT k, window_end, string_agg(v::text, ',' ORDER BY ts, id), array_agg(DISTINCT v ORDER BY v), min(v) FROM $a GROUP BY k, window_end",
+	"SELECT k, window_end, string_agg(v::text, ',' ORDER BY ts, id), array_agg(DISTINCT v ORDER BY v), min(v), count(DISTINCT v) FROM $a GROUP BY k, window_end",
 	"SELECT k, window_end, mode() WITHIN GROUP (ORDER BY v), percentile_cont(0.5) WITHIN GROUP (ORDER BY v), " +
 		"percentile_disc(ARRAY[0.25, 0.9]) WITHIN GROUP (ORDER BY id DESC) FROM $a GROUP BY k, window_end",
+	"SELECT window_end, sum(DISTINCT v::numeric), bit_xor(DISTINCT v), count(DISTINCT k || ' ' || v), count(DISTINCT v) FILTER (WHERE k = 1) AS n FROM $a GROUP BY 1",
 	"SELECT k, window_end, grouping(k), count(*), count(DISTINCT v) AS n FROM $a GROUP BY window_end, ROLLUP (k) HAVING count(*) > 1",
 	"SELECT window_end, max(ts - window_start) FROM $a WHERE ts + INTERVAL '1 hour' < window_end GROUP BY window_end",
 	"SELECT DISTINCT k, window_end FROM $a",
@@ -211,12 +222,10 @@ func intervalJoins() (views []timeView) {
 			join := " FROM a " + kind + " JOIN b ON " + on
 			views = append(views, due("SELECT a.v, b.id"+join+" WHERE true", "a.id + b.id > 0 OR a.id > 0 AND "+left+" OR b.id > 0 AND "+right))
 			for _, side := range []string{"a", "b"} {
-				if padded := kind == "FULL" || kind == "LEFT" && side == "b" || kind == "RIGHT" && side == "a"; bound != joinBounds[4] {
-					byTime := plain("SELECT " + side + ".ts, count(*)" + join + " GROUP BY 1").eventually()
-					byTime.keeps = padded
-					if views = append(views, byTime); !padded {
-						views = append(views, windowKinds[1].stack(plain("SELECT a.k, b.v, "+side+".ts"+join)).final().eventually())
-					}
+				byTime := plain("SELECT " + side + ".ts, count(*)" + join + " GROUP BY 1").eventually()
+				byTime.keeps = kind == "FULL" || kind == "LEFT" && side == "b" || kind == "RIGHT" && side == "a"
+				if bound != joinBounds[4] {
+					views = append(views, byTime, windowKinds[1].stack(plain("SELECT a.k, b.v, "+side+".ts"+join)).final().eventually())
 				}
 			}
 		}

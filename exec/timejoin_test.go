@@ -55,6 +55,18 @@ func TestLookupJoinLoadsItsRightSideFirst(t *testing.T) {
 	db.await("SELECT * FROM read", "2")
 }
 
+func TestTemporalFilterFreesTheStateOfAJoin(t *testing.T) {
+	db := newDB(t, nil)
+	db.run(fmt.Sprintf(eventTable, "a"), "CREATE TABLE names (k int PRIMARY KEY, name text)",
+		"CREATE MATERIALIZED VIEW v AS SELECT v, name FROM a LEFT JOIN names USING (k) WHERE ts > now() - INTERVAL '10 seconds'",
+		"INSERT INTO a SELECT mod(i, 2), i, TIMESTAMPTZ '2025-01-01' - i * INTERVAL '4 seconds' FROM generate_series(0, 99) i",
+		"INSERT INTO names VALUES (1, 'one')")
+	db.expect("SELECT * FROM v", "0 NULL", "1 one", "2 NULL")
+	db.micros.Add(10_000_000)
+	db.await("SELECT count(*) FROM v", "0")
+	db.expect("SELECT sum(entries) FROM freshet.state_tables", "1")
+}
+
 func TestTemporalFilterRunsEpochsOnlyWhenRowsAreDue(t *testing.T) {
 	db := newDB(t, nil)
 	db.run("CREATE TABLE t (id int PRIMARY KEY, ts timestamptz)",

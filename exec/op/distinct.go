@@ -32,6 +32,9 @@ type distinct struct {
 }
 
 func newDistinct(c Config) (Operator, error) {
+	if c.Node.Distinct.Overlapping != nil {
+		return newSpanDistinct(c)
+	}
 	id, err := c.table(plan.ValuesTable)
 	if err != nil {
 		return nil, err

@@ -19,12 +19,12 @@ type period struct{ start, end int64 }
 type grid struct {
 	size, slide, offset, pane int64
 	cumulates                 bool          // a window ends with each pane
-	calendar                  *plan.Periods // if set, it replaces the rest, and panes are windows
+	calendar                  *plan.Periods // if set, it replaces the lengths
 }
 
 func newGrid(w *plan.Window) grid {
 	if w.Calendar != nil {
-		return grid{calendar: w.Periods()}
+		return grid{calendar: w.Periods(), size: w.SizeMicros, cumulates: w.StepMicros != 0}
 	}
 	return grid{size: w.SizeMicros, slide: w.SlideMicros, offset: floorMod(w.OffsetMicros, w.SlideMicros), pane: w.PaneMicros(), cumulates: w.StepMicros != 0}
 }
@@ -38,7 +38,7 @@ func (g *grid) phase(t int64) int64 {
 // paneOf returns the pane of t, unless t lies in no window.
 func (g *grid) paneOf(t int64) (pane period, ok bool) {
 	if g.calendar != nil {
-		pane.start, pane.end = g.calendar.Around(t)
+		pane.start, pane.end = g.calendar.StepAround(t)
 		return pane, true
 	}
 	phase := g.phase(t)
@@ -50,8 +50,11 @@ func (g *grid) paneOf(t int64) (pane period, ok bool) {
 // if there is one.
 func (g *grid) firstOpen(t, watermark int64) (w period, ok bool) {
 	if g.calendar != nil {
-		w, _ = g.paneOf(t)
-		return w, w.end > watermark
+		if w.start, w.end = g.calendar.Around(t); w.end <= watermark {
+			return w, false
+		}
+		_, w.end = g.calendar.StepAround(max(t, watermark))
+		return w, true
 	}
 	phase := g.phase(t)
 	last, after := t-phase, max(t, watermark)
@@ -68,22 +71,37 @@ func (g *grid) firstOpen(t, watermark int64) (w period, ok bool) {
 // following returns the start of the window after w, or the end of time.
 func (g *grid) following(w period) int64 {
 	switch {
+	case g.cumulates && w.end < g.lastEnd(w.start):
+		return w.start
 	case g.calendar != nil:
 		return w.end
-	case g.cumulates && w.end-w.start < g.size:
-		return w.start
 	case w.start > math.MaxInt64-g.slide:
 		return math.MaxInt64
 	}
 	return w.start + g.slide
 }
 
-// stride returns the distance between the ends of overlapping windows.
-func (g *grid) stride() int64 {
-	if g.cumulates {
-		return g.pane
+// lastEnd returns the time up to which the windows that end after the start of a
+// pane hold it. Windows must overlap.
+func (g *grid) lastEnd(pane int64) int64 {
+	switch {
+	case g.calendar != nil:
+		_, end := g.calendar.Around(pane)
+		return end
+	case g.cumulates:
+		return pane - g.phase(pane) + g.size
 	}
-	return g.slide
+	return pane + g.size
+}
+
+// unshared returns the start of the part of w that no earlier window holds. Windows
+// must overlap.
+func (g *grid) unshared(w period) int64 {
+	if !g.cumulates {
+		return w.end - g.slide
+	}
+	pane, _ := g.paneOf(w.end - 1)
+	return pane.start
 }
 
 // endingAt returns the window that has a given end.

@@ -19,6 +19,11 @@ type paneChanges struct {
 	buf    []byte
 }
 
+func newPaneChanges(c Config, newSet setMaker) (*paneChanges, error) {
+	states, err := newSet(&c.Node.Aggregate.Combine, groupTypes(c.Node))
+	return &paneChanges{groups: groups{states: states}, slots: map[int64][]uint32{}}, err
+}
+
 func (c *paneChanges) add(spec *plan.Aggregate, input int, in *vec.Batch) {
 	n := len(in.Cols) - 2
 	key, partials := in.Cols[:n], in.Cols[n+1]
@@ -32,7 +37,11 @@ func (c *paneChanges) add(spec *plan.Aggregate, input int, in *vec.Batch) {
 			}
 			c.slots[pane] = append(known, slot)
 		}
-		c.merge(spec, input, slot, partials.Bytes(i))
+		if input > 0 && spec.Stepped() { // the rows of steps tell when none is in force
+			c.states.MergeCalls(slot, partials.Bytes(i), spec.Split[input], true)
+		} else {
+			c.merge(spec, input, slot, partials.Bytes(i))
+		}
 	}
 }
 
@@ -97,4 +106,18 @@ func (p storedPanes) scan(pane int64, visit func(key, state []byte) error) error
 		return err
 	}
 	return bucket.Scan(visit)
+}
+
+// each visits the panes in [from, end).
+func (p storedPanes) each(from, end int64, visit func(pane int64) error) error {
+	for {
+		pane, ok, err := p.next(from)
+		if err != nil || !ok || pane >= end {
+			return err
+		}
+		if err := visit(pane); err != nil {
+			return err
+		}
+		from = pane + 1
+	}
 }

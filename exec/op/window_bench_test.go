@@ -58,8 +58,8 @@ func BenchmarkHopValues(b *testing.B) {
 			batch.Cols[1].Ints[i] %= 1000
 		}
 	}
-	call := callOf("count", 1, bigint, bigint)
-	call.Distinct = true
+	call := callOf("mode", 1, bigint, bigint)
+	call.OrderBy = []plan.SortKey{{Column: 1}}
 	for _, ratio := range []int64{2, 10, 600} {
 		b.Run(fmt.Sprint(ratio), func(b *testing.B) {
 			benchWindows(b, in, plan.Window{SizeMicros: ratio * secondMicros, SlideMicros: secondMicros}, 1, call)

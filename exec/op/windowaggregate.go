@@ -17,6 +17,7 @@ type windowAggregate struct {
 	Config
 	table    *state.Buckets
 	changes  *paneChanges
+	steps    *paneChanges // nil unless the Aggregate is Stepped
 	slider   *slider
 	reserved reservation
 }
@@ -28,34 +29,47 @@ func newWindowAggregate(c Config) (Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := windowAggregate{Config: c, table: c.Store.Buckets(id, c.Owner), changes: &paneChanges{slots: map[int64][]uint32{}}}
-	if w.changes.states, err = agg.NewPartial(&spec.Combine, groupTypes(c.Node)); err != nil {
+	w := windowAggregate{Config: c, table: c.Store.Buckets(id, c.Owner)}
+	if w.changes, err = newPaneChanges(c, agg.NewPartial); err != nil {
 		return nil, err
 	}
 	if name == plan.PanesTable && spec.OnClose {
-		p := &paneAggregate{windowAggregate: w, results: newResults(c)}
-		if p.slider, err = newSlider(c, storedPanes{w.table}, agg.NewTotal); err == nil && keepsValues(spec) {
-			p.values, err = newPaneValues(&p.windowAggregate)
-		}
-		return p, err
+		return newPaneAggregate(w)
 	}
 	if w.slider, err = newSlider(c, w.changes, agg.NewPartial); err != nil {
 		return nil, err
 	}
 	reviser, err := newReviser(c)
-	if err != nil || name == plan.WindowsTable {
-		return &openAggregate{w, reviser}, err
+	switch {
+	case err != nil:
+		return nil, err
+	case name == plan.PanesTable:
+		return newProvisionalAggregate(w, reviser)
 	}
-	return newProvisionalAggregate(w, reviser)
+	o := &openAggregate{windowAggregate: w, reviser: reviser}
+	if spec.Stepped() {
+		if o.steps, err = newPaneChanges(c, agg.NewPartial); err == nil {
+			o.sums, err = newStepSums(&o.windowAggregate)
+		}
+	}
+	return o, err
 }
 
 func (w *windowAggregate) Push(input int, in *vec.Batch, _ Emitter) error {
-	w.changes.add(w.Node.Aggregate, input, in)
+	if input > 0 && w.steps != nil {
+		w.steps.add(w.Node.Aggregate, input, in)
+	} else {
+		w.changes.add(w.Node.Aggregate, input, in)
+	}
 	return w.reserve()
 }
 
 func (w *windowAggregate) reserve() error {
-	return w.reserved.cover(&w.Config, w.changes.size()+w.slider.size())
+	size := w.changes.size() + w.slider.size()
+	if w.steps != nil {
+		size += w.steps.size()
+	}
+	return w.reserved.cover(&w.Config, size)
 }
 
 // watermarks returns that of the pane column before and after this epoch.
@@ -69,63 +83,84 @@ func (w *windowAggregate) watermarks() (before, after int64) {
 type paneAggregate struct {
 	windowAggregate
 	results *results
-	values  *paneValues // nil unless a call keeps values
+	running *runningTotals // nil if all results are merged from panes
+}
+
+func newPaneAggregate(w windowAggregate) (_ Operator, err error) {
+	p, spec := &paneAggregate{windowAggregate: w, results: newResults(w.Config)}, w.Node.Aggregate
+	p.slider, err = newSlider(w.Config, storedPanes{w.table}, agg.NewTotal)
+	if err == nil && spec.Stepped() {
+		p.steps, err = newPaneChanges(w.Config, agg.NewTotal)
+	}
+	if err == nil && (spec.Stepped() || keepsValues(spec)) {
+		p.running, err = newRunningTotals(&p.windowAggregate)
+	}
+	return p, err
 }
 
 func (p *paneAggregate) EndEpoch(out Emitter) error {
 	if len(p.changes.panes) > 0 {
-		if err := p.addChanges(); err != nil {
+		if err := p.storeChanges(); err != nil {
 			return err
 		}
-		p.changes.reset()
 	}
 	before, after := p.watermarks()
 	if after == before {
 		return nil
 	}
 	needed, err := p.slider.each(before, after, func(w period) error { return p.emit(w, out) })
+	if err == nil && p.running != nil {
+		err = p.running.takeSteps(min(after, math.MaxInt64-1) + 1)
+	}
 	if err != nil || needed == math.MinInt64 {
 		return err
 	}
 	return p.table.DropBefore(needed)
 }
 
-func (p *paneAggregate) addChanges() error {
-	if p.values != nil {
-		return p.values.add(p.changes)
+func (p *paneAggregate) storeChanges() (err error) {
+	if p.running != nil && p.running.applier != nil {
+		err = p.running.stash(p.changes)
+	} else {
+		err = p.changes.addTo(p.table)
 	}
-	return p.changes.addTo(p.table)
+	if p.changes.reset(); err == nil && p.steps != nil {
+		err = p.steps.addTo(p.running.steps)
+		p.steps.reset()
+	}
+	return err
 }
 
 func (p *paneAggregate) emit(bounds period, out Emitter) error {
 	err := cmp.Or(p.interrupted(), p.reserve())
-	if err == nil && p.values != nil {
-		err = p.values.enter(bounds)
+	if err == nil && p.running != nil {
+		err = p.running.enter(bounds)
 	}
 	window := &p.slider.window
 	for slots := range slices.Chunk(p.slider.live, min(vec.BatchRows, 1+vec.BatchBytes/p.slider.widest)) {
 		switch {
 		case err != nil:
-		case p.values != nil:
-			err = p.values.emit(window, slots, bounds, p.results, out)
+		case p.running != nil:
+			err = p.running.emit(window, slots, bounds, p.results, out)
 		default:
 			p.results.compute(window.states, window.keys.Key, slots, bounds, 1)
 			err = p.results.emit(nil, out)
 		}
 	}
-	if err != nil || p.values == nil {
+	if err != nil || p.running == nil {
 		return err
 	}
-	return p.values.leave(bounds)
+	return p.running.leave(bounds)
 }
 
 // openAggregate stores one state per open window and group. That suffices for
-// windows that do not overlap, and provisional calls that keep values need it. It
+// windows that do not overlap, and provisional calls over values need it. It
 // slides over the epoch's changes alone, so it visits each window and group that
 // they touch once, and no other.
 type openAggregate struct {
 	windowAggregate
 	reviser *reviser
+	sums    *stepSums // nil unless the Aggregate is Stepped
 }
 
 func (o *openAggregate) EndEpoch(out Emitter) error {
@@ -135,7 +170,9 @@ func (o *openAggregate) EndEpoch(out Emitter) error {
 		if _, err := o.slider.each(before, math.MaxInt64, func(w period) error { return o.revise(w, after, out) }); err != nil {
 			return err
 		}
-		o.changes.reset()
+		if o.changes.reset(); o.sums != nil {
+			o.sums.reset()
+		}
 	}
 	return o.closeThrough(after, out)
 }
@@ -151,8 +188,12 @@ func (o *openAggregate) revise(window period, watermark int64, out Emitter) erro
 		return err
 	}
 	o.reviser.enter(window)
-	for _, slot := range o.slider.live {
-		if err := o.reviser.apply(bucket, &o.slider.window, slot, out); err != nil {
+	changes, slots := &o.slider.window, o.slider.live
+	if o.sums != nil {
+		changes, slots = o.sums.addTo(changes, slots, window.end)
+	}
+	for _, slot := range slots {
+		if err := o.reviser.apply(bucket, changes, slot, out); err != nil {
 			return err
 		}
 	}

@@ -41,8 +41,8 @@ func argumentsOf(item *ast.WindowTable) (a windowArguments, err error) {
 	args := slices.Clip(item.Args)
 	for _, named := range item.Named {
 		switch {
-		case named.Name == "time_zone" && item.Kind != ast.Tumble:
-			return a, Unsupported(named.Pos, item.Kind.String()+" in a time zone", "Use TUMBLE for calendar days, weeks and months.")
+		case named.Name == "time_zone" && item.Kind != ast.Tumble && item.Kind != ast.Cumulate:
+			return a, Unsupported(named.Pos, item.Kind.String()+" in a time zone", "Use TUMBLE or CUMULATE for calendar days, weeks and months.")
 		case named.Name == "time_zone" && a.zone == nil:
 			a.zone = named.Value
 		case len(args) < len(names) && named.Name == names[len(args)]:
@@ -65,8 +65,11 @@ func (b *Binder) windowShape(item *ast.WindowTable) (w plan.Window, err error) {
 	if err == nil && args.offset != nil {
 		w.OffsetMicros, err = b.FixedInterval(args.offset, item.Kind.String())
 	}
-	if err == nil && item.Kind == ast.Tumble {
-		err = b.calendarShape(&w, args)
+	if err == nil && (item.Kind == ast.Tumble || item.Kind == ast.Cumulate) {
+		err = b.calendarShape(&w, item.Kind.String(), args)
+	}
+	if err == nil && w.Calendar != nil && item.Kind == ast.Cumulate {
+		err = b.calendarStep(&w, args.lengths[0])
 	}
 	if err != nil || w.Calendar != nil {
 		return w, err
@@ -94,19 +97,20 @@ func (b *Binder) windowShape(item *ast.WindowTable) (w plan.Window, err error) {
 	return w, nil
 }
 
-// calendarShape gives a TUMBLE its Calendar, if it has a time zone or months.
-func (b *Binder) calendarShape(w *plan.Window, args windowArguments) error {
+// calendarShape gives a window its Calendar, if it has a time zone or months.
+func (b *Binder) calendarShape(w *plan.Window, kind string, args windowArguments) error {
 	const longestMonthDays, clockChangeDays = 31, 2
-	v, err := b.Constant(args.lengths[0], "TUMBLE", types.Of(types.Interval))
+	length := args.lengths[len(args.lengths)-1]
+	v, err := b.Constant(length, kind, types.Of(types.Interval))
 	if err != nil || args.zone == nil && v.Spans[0].Months == 0 {
 		return err
 	}
-	size, pos := v.Spans[0], ast.Start(args.lengths[0])
+	size, pos := v.Spans[0], ast.Start(length)
 	c := &plan.Calendar{Zone: plan.Zone{Location: time.UTC}, Days: int64(size.Days), Months: int64(size.Months)}
 	days := c.Days + longestMonthDays*c.Months + clockChangeDays
 	switch {
 	case size.Compare(types.Span{}) <= 0:
-		return sql.Errorf(sql.InvalidParameterValue, pos, "the size of TUMBLE must be positive")
+		return sql.Errorf(sql.InvalidParameterValue, pos, "the size of %s must be positive", kind)
 	case size.Micros != 0 || c.Days != 0 && c.Months != 0:
 		return Unsupported(pos, "a calendar window that is not whole days or whole months", "For a fixed length, leave out time_zone and months, and give an offset.")
 	case days > logical.MaxSpanMicros/types.MicrosPerDay:
@@ -115,7 +119,7 @@ func (b *Binder) calendarShape(w *plan.Window, args windowArguments) error {
 		return sql.Errorf(sql.InvalidParameterValue, ast.Start(args.offset), "the offset of a calendar window must be less than its size")
 	}
 	if args.zone != nil {
-		name, err := b.Constant(args.zone, "TUMBLE", types.Of(types.Text))
+		name, err := b.Constant(args.zone, kind, types.Of(types.Text))
 		if err != nil {
 			return err
 		}
@@ -124,5 +128,31 @@ func (b *Binder) calendarShape(w *plan.Window, args windowArguments) error {
 		}
 	}
 	w.Calendar, w.SizeMicros, w.SlideMicros = c, days*types.MicrosPerDay, days*types.MicrosPerDay
+	return nil
+}
+
+// calendarStep gives its step to a CUMULATE that has a Calendar.
+func (b *Binder) calendarStep(w *plan.Window, length ast.Expr) error {
+	v, err := b.Constant(length, "CUMULATE", types.Of(types.Interval))
+	if err != nil {
+		return err
+	}
+	step, size, pos := v.Spans[0], w.Calendar, ast.Start(length)
+	switch months := int64(step.Months); {
+	case step.Compare(types.Span{}) <= 0:
+		return sql.Errorf(sql.InvalidParameterValue, pos, "the step of CUMULATE must be positive")
+	case step == types.Span{Days: 1}:
+		size.Step, w.StepMicros = &plan.Calendar{Zone: size.Zone, Days: 1}, types.MicrosPerDay
+	case step == types.Span{Months: step.Months} && size.Months != 0 && size.Months%months == 0:
+		size.Step, w.StepMicros = &plan.Calendar{Zone: size.Zone, Months: months}, w.SizeMicros/(size.Months/months)
+	case step == types.Span{Micros: step.Micros} && types.MicrosPerDay%step.Micros == 0:
+		w.StepMicros = step.Micros
+	default:
+		return sql.Errorf(sql.InvalidParameterValue, pos, "the size of CUMULATE must be a multiple of its step").
+			WithHint("In a calendar window, step by one day, by a time that divides a day, or by months that divide the size.")
+	}
+	if w.PerRow() > maxWindowsPerRow {
+		return sql.Errorf(sql.InvalidParameterValue, pos, "CUMULATE would put each row in more than %d windows", maxWindowsPerRow).WithHint("Use a longer step.")
+	}
 	return nil
 }

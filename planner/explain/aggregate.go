@@ -10,7 +10,9 @@ import (
 
 func combine(c *plan.Combine, in []string) string {
 	title := "Combine" + groups(c, in)
-	if c.Window != nil && c.Window.Calendar != nil {
+	if c.Window != nil && c.Window.Calendar != nil && c.Window.StepMicros != 0 {
+		title += " in panes of " + step(c.Window)
+	} else if c.Window != nil && c.Window.Calendar != nil {
 		title += " in panes of " + calendar(c.Window.Calendar)
 	} else if c.Window != nil {
 		title += " in panes of " + length(c.Window.PaneMicros())
@@ -71,6 +73,8 @@ func distinct(n *plan.Node) string {
 	}
 	if d.WindowMicros > 0 {
 		title += " per pane"
+	} else if d.Overlapping != nil {
+		title += " per span of windows"
 	}
 	if filters := columns[len(columns)-d.Filters:]; !slices.Equal(filters, []string{"true"}) {
 		title += " for each of (" + strings.Join(filters, ", ") + ")"

@@ -13,6 +13,14 @@ func calendar(c *plan.Calendar) string {
 	return fmt.Sprintf("%dd in %s", c.Days, c.Zone)
 }
 
+// step returns the step of a CUMULATE that has a calendar.
+func step(w *plan.Window) string {
+	if w.Calendar.Step != nil {
+		return calendar(w.Calendar.Step)
+	}
+	return length(w.StepMicros)
+}
+
 func sessions(s *plan.Sessions, in []string) string {
 	title := fmt.Sprintf("Windows SESSION(%s, gap %s)%s", in[s.TimeColumn], length(s.GapMicros), per(s.Partition, in))
 	if s.OnClose {

@@ -113,6 +113,8 @@ func window(w *plan.Window, in []string) string {
 	switch {
 	case w.Session:
 		return fmt.Sprintf("SESSION(%s, gap %s)", time, length(w.SizeMicros))
+	case w.Calendar != nil && w.StepMicros != 0:
+		return fmt.Sprintf("CUMULATE(%s, step %s, size %s%s)", time, step(w), calendar(w.Calendar), offset)
 	case w.Calendar != nil:
 		return fmt.Sprintf("TUMBLE(%s, size %s%s)", time, calendar(w.Calendar), offset)
 	case w.StepMicros != 0:

@@ -9,9 +9,12 @@ import (
 )
 
 // saltable reports whether a call can take its distinct values from a Distinct,
-// which knows one spelling of each, and windows only if they are panes.
-func saltable(call plan.AggregateCall, w *plan.Window) bool {
-	if !call.Distinct || len(call.Args) != 1 || call.Extreme() || call.Ordered() || w != nil && (w.SlideMicros != w.SizeMicros || !w.Uniform()) {
+// which knows one spelling of each, and windows only if they are panes or overlap.
+func saltable(call plan.AggregateCall, c *plan.Combine) bool {
+	if !call.Distinct || len(call.Args) != 1 || call.Extreme() || call.Ordered() || !c.KeepsValues(call) {
+		return false
+	}
+	if w := c.Window; w != nil && !w.Overlaps() && (w.SlideMicros != w.SizeMicros || !w.Uniform()) {
 		return false
 	}
 	return call.Func == "count" || call.ArgTypes[0].Canonical()
@@ -23,7 +26,7 @@ func splitCalls(c *plan.Combine) [][]int {
 	split := [][]int{{}}
 	for i, call := range c.Calls {
 		input := 0
-		if saltable(call, c.Window) {
+		if saltable(call, c) {
 			input = 1 + slices.IndexFunc(split[1:], func(calls []int) bool { return c.Calls[calls[0]].Args[0] == call.Args[0] })
 			if input == 0 {
 				input, split = len(split), append(split, nil)
@@ -44,7 +47,11 @@ func (l *lowering) salted(in *operator, c plan.Combine) *operator {
 	distinct, firstFlag := &plan.Distinct{Keys: keys, Retracts: c.Retracts}, keys
 	if c.Window != nil {
 		folding.Window = new(*c.Window)
-		folding.Window.TimeColumn, distinct.WindowMicros, firstFlag = keys, c.Window.SizeMicros, keys+1
+		if folding.Window.TimeColumn, firstFlag = keys, keys+1; c.Window.Overlaps() {
+			distinct.Overlapping = folding.Window
+		} else {
+			distinct.WindowMicros = c.Window.SizeMicros
+		}
 	}
 
 	var flags []plan.Column
@@ -73,11 +80,14 @@ func sameFilter(a, b *int) bool { return a == b || a != nil && b != nil && *a ==
 
 func (o *operator) deriveDistinct(in *operator) {
 	d := o.Distinct
-	o.AppendOnly = !d.Retracts
+	o.AppendOnly = !d.Retracts && d.Overlapping == nil
 	for _, mark := range in.Marks {
 		o.follow(mark.Column, in, mark.Column, 0)
 	}
-	o.State = []plan.State{{Name: plan.ValuesTable, Retention: groupRetention(d.WindowMicros > 0, d.Retracts), Signature: o.signature}}
+	o.State = []plan.State{{Name: plan.ValuesTable, Retention: groupRetention(d.WindowMicros > 0 || d.Overlapping != nil, d.Retracts), Signature: o.signature}}
+	if d.Overlapping != nil {
+		o.keep(plan.DueTable, plan.ByWatermark)
+	}
 }
 
 // updates reports whether a view of n might retract rows. It serves a one-off

@@ -20,7 +20,7 @@ type Window struct {
 	SlideMicros  int64
 	OffsetMicros int64 `json:",omitzero"`
 
-	// At most one of these is set, and then the slide equals the size.
+	// With any of these the slide equals the size. Session excludes the others.
 
 	// StepMicros makes it CUMULATE: from each start, a window ends at every step
 	// up to the size, which is a multiple of it.
@@ -39,7 +39,13 @@ func (w *Window) Uniform() bool { return w.StepMicros == 0 && w.Calendar == nil 
 func (w *Window) Overlaps() bool { return w.SlideMicros < w.SizeMicros || w.StepMicros != 0 }
 
 // PerRow returns about how many windows hold a row at most.
-func (w *Window) PerRow() int64 { return w.SizeMicros / cmp.Or(w.StepMicros, w.SlideMicros) }
+func (w *Window) PerRow() int64 {
+	size := w.SizeMicros
+	if w.Calendar != nil && w.Calendar.Days != 0 && w.StepMicros != 0 {
+		size = w.Calendar.Days * types.MicrosPerDay
+	}
+	return size / cmp.Or(w.StepMicros, w.SlideMicros)
+}
 
 // Fits reports whether both ends of every window around t are finite times.
 func (w *Window) Fits(t int64) bool {
@@ -129,6 +135,11 @@ type Distinct struct {
 
 	// WindowMicros is the size of tumbling windows, whose start follows the value.
 	WindowMicros int64 `json:",omitzero"`
+
+	// Overlapping is set in its place for windows that overlap. The input has panes,
+	// and an output row is a step: it inserts or retracts the value in all windows
+	// that end after its time.
+	Overlapping *Window `json:",omitzero"`
 }
 
 // The names of an Aggregate's state tables.
@@ -137,7 +148,11 @@ const (
 	PanesTable   = "panes"   // those of each pane and group
 	WindowsTable = "windows" // those of each open window and group
 	ValuesTable  = "values"  // the counted values of the calls that keep them
+	StepsTable   = "steps"   // the accumulators of the steps at each time
 )
+
+// Stepped reports whether the inputs after the first bring the steps of a Distinct.
+func (a *Aggregate) Stepped() bool { return a.Split != nil && a.Window != nil && a.Window.Overlaps() }
 
 // Tables returns the names of the state tables that a's operator uses.
 func (a *Aggregate) Tables() []string {
@@ -149,11 +164,15 @@ func (a *Aggregate) Tables() []string {
 		return []string{GroupsTable}
 	case a.Window.Session:
 		return []string{SessionsTable, AlarmsTable, DueTable}
-	case values && a.OnClose && a.Window.Overlaps():
+	case a.OnClose && a.Stepped() && values:
+		return []string{PanesTable, StepsTable, ValuesTable, GroupsTable}
+	case a.OnClose && a.Stepped():
+		return []string{PanesTable, StepsTable, GroupsTable}
+	case a.OnClose && a.Window.Overlaps() && values:
 		return []string{PanesTable, ValuesTable, GroupsTable}
 	case values:
 		return []string{WindowsTable, ValuesTable}
-	case a.OnClose || a.Window.Overlaps():
+	case a.OnClose || a.Window.Overlaps() && !a.Stepped():
 		return []string{PanesTable}
 	}
 	return []string{WindowsTable}

@@ -6,12 +6,16 @@ import (
 	"freshet/sql/types"
 )
 
-// Calendar is the length of tumbling windows that follow the clock of a zone.
+// Calendar is the length of TUMBLE or CUMULATE windows that follow the clock of a zone.
 // Months count from January 1970, whole weeks from a Monday, and other days from
 // 1970-01-01. The window's offset moves each bound on that clock.
 type Calendar struct {
 	Zone         Zone
 	Days, Months int64 `json:",omitzero"` // exactly one is set
+
+	// Step is that of a CUMULATE whose steps follow the clock too, and divide this
+	// length. Other steps are StepMicros of elapsed time, and the last may be shorter.
+	Step *Calendar `json:",omitzero"`
 }
 
 // Zone is a time zone that is stored by its name.
@@ -32,11 +36,30 @@ type Periods struct {
 	offset     int64
 	clock      types.Clock
 	start, end int64 // of the last that was found
+
+	stepMicros int64
+	steps      *Periods // of the calendar's Step
 }
 
 // Periods returns the windows of w, which has a Calendar.
 func (w *Window) Periods() *Periods {
-	return &Periods{Calendar: *w.Calendar, offset: w.OffsetMicros, clock: types.ClockIn(w.Calendar.Zone.Location)}
+	p := &Periods{Calendar: *w.Calendar, offset: w.OffsetMicros, clock: types.ClockIn(w.Calendar.Zone.Location), stepMicros: w.StepMicros}
+	if p.Step != nil {
+		p.steps = &Periods{Calendar: *p.Step, offset: p.offset, clock: p.clock}
+	}
+	return p
+}
+
+// StepAround returns the bounds of the step that holds t. A TUMBLE's is its window.
+func (p *Periods) StepAround(t int64) (start, end int64) {
+	if p.steps != nil {
+		return p.steps.Around(t)
+	}
+	if start, end = p.Around(t); p.stepMicros != 0 {
+		start = t - (t-start)%p.stepMicros
+		end = min(end, start+p.stepMicros)
+	}
+	return start, end
 }
 
 // Around returns the bounds of the window that holds t. They must be finite.

@@ -54,7 +54,7 @@ func Optimize(root logical.Node, arena *logical.Arena, env *fn.Env, streaming bo
 	}
 	root = logical.Transform(root, dropTrueFilter)
 	if streaming {
-		root = filterSources(root)
+		root = filterSources(logical.Transform(root, pushTemporalFilter))
 	} else {
 		logical.Walk(root, findSeek)
 	}
@@ -76,6 +76,7 @@ func Optimize(root logical.Node, arena *logical.Arena, env *fn.Env, streaming bo
 func (r *rewriter) restructure(root logical.Node) logical.Node {
 	root = inlineCommons(root)
 	logical.Walk(root, r.foldConstants)
+	logical.Walk(root, requireTime)
 	root = logical.Transform(root, r.numberCuts)
 	root = orderJoins(logical.Transform(root, pushFilter))
 	return inlineCommons(logical.Descend(root, r.unnest))
