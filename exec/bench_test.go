@@ -47,7 +47,8 @@ func BenchmarkHopDistinct(b *testing.B) {
 					db.run(fmt.Sprintf(`CREATE SOURCE s (k int, v int, ts timestamptz, WATERMARK FOR ts AS ts - INTERVAL '4 seconds') WITH (connector = 'generator',
 						rows = %d, rows_per_second = %d, start_time = '2024-01-01', fields.k.max = 19, fields.v.max = 10000)`, events, events/1000),
 						fmt.Sprintf(`CREATE SINK k AS SELECT k, window_end, count(DISTINCT v) FROM HOP(s, ts, INTERVAL '1 second', INTERVAL '%d seconds')
-						GROUP BY 1, 2 %s WITH (connector = 'blackhole')`, ratio, emit), "FLUSH")
+						GROUP BY 1, 2 %s WITH (connector = 'blackhole')`, ratio, emit))
+					db.check(db.Flush(b.Context(), nil))
 					db.close()
 				}
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N*events), "ns/row")

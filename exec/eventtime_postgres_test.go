@@ -10,6 +10,9 @@ import (
 	"freshet/sql/pgtest"
 )
 
+// viewShares is how many seeds it takes to try every view.
+const viewShares = 5
+
 // newOracle returns a real PostgreSQL.
 func newOracle(t *testing.T) oracle {
 	conn := pgtest.Start(t).Connect(t)

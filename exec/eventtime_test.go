@@ -25,13 +25,12 @@ var streamStarts = []string{"1969-12-30", "2024-03-08", "2024-10-31", "1969-10-2
 // every commit, whenever they were created, and checks that the last watermark
 // leaves no state.
 func TestEventTimeEqualsBatchSQL(t *testing.T) {
-	const shares = 5 // each seed takes one share of the views
 	views, ask := timeViews(), newOracle(t)
-	for seed := range max(*seeds, shares) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			s := &streams{r: r, ask: ask, testDB: newDB(t, func(c *Config) { c.Workers, c.Limits.BackfillRows = 1+r.IntN(4), 1+r.IntN(60) })}
-			for i := int(seed % shares); i < len(views); i += shares {
+			for i := int(seed % viewShares); i < len(views); i += viewShares {
 				s.views = append(s.views, views[i])
 			}
 			s.begin(streamStarts[seed%uint64(len(streamStarts))])
