@@ -22,6 +22,7 @@ import (
 	"freshet/exec/connector"
 	"freshet/exec/intake"
 	"freshet/exec/machine"
+	"freshet/exec/pgcatalog"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/catalog"
@@ -71,6 +72,7 @@ type Engine struct {
 	memory     budget     // of transactions and one-off queries
 	naming     sync.Mutex // held by DDL from its checks until it has taken effect
 	serials    serials
+	pgcatalog  pgcatalog.Server
 
 	// refusal is why the last epoch was refused, if it was. Then only requests and
 	// ticks try again.
@@ -85,7 +87,9 @@ type Engine struct {
 type Call struct {
 	Env    fn.Env // the engine sets Epoch and Canceled
 	Notice func(sql.Notice)
-	Warned *Warned // of the connection; nil means no warnings of inexact views
+
+	Session pgcatalog.Session // may be nil
+	Warned  *Warned           // of the connection; nil means no warnings of inexact views
 
 	// Emit takes the rows that the statement returns. Every weight is 1, and the
 	// batch is valid only during the call. It may block.

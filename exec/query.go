@@ -8,6 +8,7 @@ import (
 	"freshet/exec/flow"
 	"freshet/exec/machine"
 	"freshet/exec/op"
+	"freshet/exec/pgcatalog"
 	"freshet/exec/stored"
 	"freshet/planner/plan"
 	"freshet/sql"
@@ -29,12 +30,15 @@ type reading struct {
 	notice  func(sql.Notice)
 	warned  *Warned
 
+	catalog pgcatalog.Reader
+
 	loop *loop // set if the statement runs inside the loop
 }
 
 func (e *Engine) newReading(ctx context.Context, v *machine.Version, writes edit.Set, c Call) *reading {
 	c.Env.Epoch, c.Env.Canceled = v.Epoch, ctx.Done()
-	return &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &c.Env, notice: c.Notice, warned: c.Warned}
+	r := &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &c.Env, notice: c.Notice, warned: c.Warned}
+	return r.withCatalog(c.Session)
 }
 
 // run evaluates a one-off plan with the operators that views use: one worker,
@@ -81,8 +85,8 @@ func (r *reading) run(p *plan.Plan, emit op.Emitter) error {
 // scan returns the function that emits the rows of a Scan node.
 func (r *reading) scan(node *plan.Node) (func(op.Emitter) error, error) {
 	s := node.Scan
-	if system := systemRelationByID(s.Relation); system != nil {
-		return func(emit op.Emitter) error { return system.scan(r, s.Columns, emit) }, nil
+	if computed := r.scanComputed(s); computed != nil {
+		return computed, nil
 	}
 	relation, err := r.relation(s.Relation)
 	if err != nil {

@@ -1,64 +1,44 @@
 package exec
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"freshet/exec/machine"
 	"freshet/exec/op"
+	"freshet/exec/pgcatalog"
+	"freshet/exec/system"
+	"freshet/planner/plan"
 	"freshet/sql/catalog"
 	"freshet/sql/types"
 	"freshet/sql/vec"
 )
 
-// systemRelation is a relation of schema freshet that is computed when it is read.
-type systemRelation struct {
-	*catalog.Relation
-	fill func(*reading, *systemRows) error
-}
+// systemRelations are those of schema freshet that are computed when they are
+// read. It is filled by init, since their rows can depend on it.
+var systemRelations system.Set[*reading]
 
-// systemRelations is filled by init, since their rows can depend on it.
-var systemRelations []*systemRelation
-
-// defineSystem adds a relation whose columns are written as "name type, ...".
-// Its ID is in stored definitions, and never changes.
 func defineSystem(id catalog.ID, name, columns string, fill func(*reading, *systemRows) error) {
-	r := &catalog.Relation{ID: id, Schema: catalog.SystemSchema, Name: name, Kind: catalog.System, Zone: "UTC"}
-	for column := range strings.SplitSeq(columns, ",") {
-		words := strings.Fields(column)
-		t, ok := types.ByInternalName(words[1])
-		if !ok {
-			panic(fmt.Sprintf("column %q of %s has no type", column, name))
-		}
-		r.Columns = append(r.Columns, catalog.Column{Name: words[0], Type: t})
-	}
-	systemRelations = append(systemRelations, &systemRelation{r, fill})
+	systemRelations.Define(id, catalog.SystemSchema, name, columns, func(r *reading, rows *system.Rows) error {
+		return fill(r, &systemRows{rows})
+	})
 }
 
 func systemCatalog() []*catalog.Relation {
-	relations := []*catalog.Relation{machine.RejectedRows}
-	for _, r := range systemRelations {
-		relations = append(relations, r.Relation)
-	}
-	return relations
+	return slices.Concat([]*catalog.Relation{machine.RejectedRows}, systemRelations.Relations, pgcatalog.Relations.Relations)
 }
 
-func systemRelationByID(id catalog.ID) *systemRelation {
-	for _, r := range systemRelations {
-		if r.ID == id {
-			return r
-		}
+// scanComputed returns nil unless the relation is computed.
+func (r *reading) scanComputed(s *plan.Scan) func(op.Emitter) error {
+	switch {
+	case s.Relation >= catalog.FirstUserID:
+	case systemRelations.Has(s.Relation):
+		return func(emit op.Emitter) error { return systemRelations.Scan(s.Relation, r, s.Columns, emit) }
+	case pgcatalog.Relations.Has(s.Relation):
+		return func(emit op.Emitter) error { return pgcatalog.Relations.Scan(s.Relation, &r.catalog, s.Columns, emit) }
 	}
 	return nil
-}
-
-func (s *systemRelation) scan(r *reading, columns []int, emit op.Emitter) error {
-	rows := &systemRows{batch: vec.NewBatch(s.Types())}
-	if err := s.fill(r, rows); err != nil {
-		return err
-	}
-	return emit(&vec.Batch{Cols: rows.batch.Pick(nil, columns), Weights: rows.batch.Weights})
 }
 
 // inspect calls look where the loop's own data can be read.
@@ -80,19 +60,9 @@ func (r *reading) inspect(look func(*loop)) error {
 }
 
 // systemRows builds rows value by value, in the order of the columns.
-type systemRows struct {
-	batch *vec.Batch
-	at    int
-}
+type systemRows struct{ rows *system.Rows }
 
-func (s *systemRows) next() *vec.Vector {
-	if s.at == 0 {
-		s.batch.Weights = append(s.batch.Weights, 1)
-	}
-	v := s.batch.Cols[s.at]
-	s.at = (s.at + 1) % len(s.batch.Cols)
-	return v
-}
+func (s *systemRows) next() *vec.Vector { return s.rows.Next() }
 
 func (s *systemRows) null() *systemRows {
 	s.next().AppendNull()

@@ -71,7 +71,7 @@ func (c *conn) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer c.server.unregister(c)
-	login.ProcessID = c.id
+	login.ProcessID, login.Signal = c.id, c.signal
 	if c.session, err = session.New(c.server.Engine, client{c.in, c.out}, login); err != nil {
 		return err
 	}
@@ -173,6 +173,7 @@ func (c *conn) ready() error {
 		}
 		c.reported = settings
 	}
+	c.session.ShowIdle()
 	c.out.send(&pgproto3.ReadyForQuery{TxStatus: byte(c.session.Status())})
 	err := c.out.flush()
 	c.idle = true

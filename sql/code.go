@@ -63,6 +63,7 @@ const (
 	SerializationFailure          Code = "40001"
 	InsufficientPrivilege         Code = "42501"
 	SyntaxError                   Code = "42601"
+	InvalidName                   Code = "42602"
 	DuplicateColumn               Code = "42701"
 	AmbiguousColumn               Code = "42702"
 	UndefinedColumn               Code = "42703"

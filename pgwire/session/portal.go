@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"freshet/planner/plan"
 	"freshet/sql"
@@ -23,6 +24,8 @@ type Portal struct {
 
 	prepared *Prepared
 	params   []*vec.Vector
+
+	created time.Time
 
 	ran  bool
 	rows *stream // set once its rows are taken in parts
@@ -103,6 +106,7 @@ func (s *Session) addPortal(name string, p *Portal) error {
 		return sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "a session can hold at most %d cursors and portals", maxPortals).
 			WithHint("CLOSE those that are no longer needed.")
 	}
+	p.created = time.Now()
 	s.portals[name], p.afterSavepoint = p, s.txn.savepointsSet
 	return nil
 }
@@ -159,6 +163,7 @@ var errTimeout = sql.Errorf(sql.QueryCanceled, sql.NoPos, "canceling statement d
 // its tag is a promise and leaves out the rows that were rejected.
 func (s *Session) Execute(ctx context.Context, p *Portal, limit int64, last func() bool) (suspended bool, err error) {
 	s.begin()
+	s.showActive(p.prepared.statement)
 	if err := s.admit(p.prepared.statement); err != nil {
 		return false, err
 	}

@@ -22,7 +22,11 @@ func (s *Session) prepareStatement(st *ast.Prepare) error {
 		}
 		declared = append(declared, planned.Columns[0].Type.Unsized())
 	}
-	return s.prepareAs(st.Name.Name, st.Statement, declared)
+	err := s.prepareAs(st.Name.Name, st.Statement, declared)
+	if err == nil {
+		s.prepared[st.Name.Name].fromSQL = st.SQL()
+	}
+	return err
 }
 
 // executeStatement runs EXECUTE.

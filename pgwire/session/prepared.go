@@ -22,6 +22,8 @@ type Prepared struct {
 	Columns []plan.Column // nil if it returns no rows
 
 	statement ast.Statement // nil if the text was empty
+	created   time.Time
+	fromSQL   string // the text of PREPARE, if that made it
 
 	// planned is kept for queries and writes, and holds under plannedFor.
 	planned    *planner.Planned
@@ -75,7 +77,7 @@ func (s *Session) prepareAs(name string, statement ast.Statement, declared []typ
 		return sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "a session can hold at most %d prepared statements", maxPrepared).
 			WithHint("DEALLOCATE those that are no longer needed.")
 	}
-	s.prepared[name] = p
+	s.prepared[name], p.created = p, time.Now()
 	return nil
 }
 

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"freshet/exec"
+	"freshet/exec/pgcatalog"
 	"freshet/pgwire/setting"
 	"freshet/planner/plan"
 	"freshet/sql"
@@ -72,7 +73,8 @@ type Login struct {
 	User, Database string
 	UserID         catalog.UserID // whose rights apply; zero means the administrator
 	ProcessID      uint32
-	Settings       map[string]string // these become the values that RESET restores
+	Settings       map[string]string    // these become the values that RESET restores
+	Signal         func(terminate bool) // as in pgcatalog.Backend
 }
 
 // Session is the state of one client.
@@ -87,6 +89,7 @@ type Session struct {
 	prepared map[string]*Prepared
 	portals  map[string]*Portal // cursors too
 	warned   exec.Warned
+	backend  *pgcatalog.Backend
 }
 
 // New opens a session. It fails if a setting of the login is refused.
@@ -99,17 +102,20 @@ func New(engine *exec.Engine, client Client, login Login) (*Session, error) {
 			return nil, err
 		}
 	}
-	return &Session{
+	s := &Session{
 		engine: engine, client: client, login: login,
 		settings: settings, initial: settings,
 		prepared: map[string]*Prepared{}, portals: map[string]*Portal{},
-	}, nil
+	}
+	s.join()
+	return s, nil
 }
 
 // Close rolls back what is open and frees the cursors.
 func (s *Session) Close() {
 	s.closePortals(func(*Portal) bool { return true })
 	s.rollback()
+	s.engine.Backends().Leave(s.backend)
 }
 
 // Settings returns the settings in force.

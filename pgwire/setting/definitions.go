@@ -33,6 +33,9 @@ type Definition struct {
 	assign  assigner // nil if it cannot be changed
 }
 
+// Fixed reports whether the setting cannot be changed.
+func (d Definition) Fixed() bool { return d.assign == nil }
+
 // Definitions lists the settings by name, ignoring case.
 var Definitions = slices.SortedFunc(slices.Values(append(compatibility(), definitions...)), func(a, b Definition) int {
 	return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))

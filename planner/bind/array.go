@@ -87,7 +87,7 @@ func (c clause) index(name string, array *expr.Expr, pos sql.Pos, subscripts ...
 	}
 	integer, args := types.Of(types.Int4), []*expr.Expr{array}
 	for i, e := range subscripts {
-		subscript := expr.Int([]int64{0, math.MaxInt32}[i], integer)
+		subscript := expr.Int([]int64{array.Type.FirstIndex(), math.MaxInt32}[i], integer)
 		if e != nil {
 			var err error
 			if subscript, err = c.argument(e, "an array subscript", integer, fn.Assignment); err != nil {

@@ -1,6 +1,10 @@
 package ast
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // WordClass says where a word may serve as a name without quotes. The classes
 // are PostgreSQL's; none of the streaming keywords is reserved.
@@ -54,3 +58,6 @@ func QuoteIdent(name string) string {
 	}
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }
+
+// Keywords returns the words whose class is not Unreserved, sorted.
+func Keywords() []string { return slices.Sorted(maps.Keys(wordClasses)) }
