@@ -1,5 +1,10 @@
 package audit
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Findings is the evidence that the operators of a view have gathered.
 type Findings struct {
 	// Revived counts the keys that came back after a TTL had dropped them, by how
@@ -8,14 +13,45 @@ type Findings struct {
 	// Sampled says that some key could have come back unnoticed.
 	Sampled bool `json:",omitzero"`
 
-	// Missed counts the rows that an interval join left unmatched although their
-	// key was on the other side, by how far outside the bounds it was.
-	Missed Histogram `json:",omitzero"`
+	Missed []Misses `json:",omitzero"` // in the order of their tables
+}
+
+// Misses counts the rows that one interval join left unmatched although their key
+// was on the other side, by how far the nearest such row was outside the bounds.
+type Misses struct {
+	Table        uint32    // the index of the join's audit table
+	Below, Above Histogram `json:",omitzero"` // of the right time less the left time
+	Sampled      bool      `json:",omitzero"` // there may have been more
+}
+
+// AddMisses adds those of one join. Copies of f stay as they are.
+func (f *Findings) AddMisses(m Misses) {
+	if m.Below.Count+m.Above.Count == 0 && !m.Sampled {
+		return
+	}
+	i, found := slices.BinarySearchFunc(f.Missed, m, func(a, b Misses) int { return cmp.Compare(a.Table, b.Table) })
+	if f.Missed = slices.Clone(f.Missed); !found {
+		f.Missed = slices.Insert(f.Missed, i, Misses{Table: m.Table})
+	}
+	sum := &f.Missed[i]
+	sum.Below.Merge(m.Below)
+	sum.Above.Merge(m.Above)
+	sum.Sampled = sum.Sampled || m.Sampled
+}
+
+// MissedMatches returns the number of rows in Missed.
+func (f *Findings) MissedMatches() (rows int64) {
+	for _, m := range f.Missed {
+		rows += m.Below.Count + m.Above.Count
+	}
+	return rows
 }
 
 // Merge adds other to f. Copies of either stay as they are.
 func (f *Findings) Merge(other Findings) {
 	f.Revived.Merge(other.Revived)
-	f.Missed.Merge(other.Missed)
 	f.Sampled = f.Sampled || other.Sampled
+	for _, m := range other.Missed {
+		f.AddMisses(m)
+	}
 }

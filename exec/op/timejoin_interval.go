@@ -24,6 +24,7 @@ type intervalJoin struct {
 	timeJoin
 	stores [2]*intervalStore
 	search timed.Search
+	skew   skewAudit
 
 	// Of the key at hand.
 	key    []byte
@@ -74,7 +75,7 @@ func bucketBits(lower, upper *int64) int {
 }
 
 func newIntervalJoin(c Config, spec *plan.IntervalJoin) (Operator, error) {
-	j := &intervalJoin{}
+	j := &intervalJoin{skew: newSkewAudit(&c, spec)}
 	if err := j.init(c, &spec.Join); err != nil {
 		return nil, err
 	}
@@ -149,7 +150,7 @@ func (j *intervalJoin) EndEpoch(out Emitter) error {
 			return err
 		}
 	}
-	return nil
+	return j.auditEpoch()
 }
 
 // apply joins the rows of b that have a sign, and stores those within the horizon.
@@ -162,6 +163,9 @@ func (j *intervalJoin) apply(side int, b *vec.Batch, sign int64, horizon types.E
 		s.groups.group(&s.joinInput, b, times, 0)
 	}
 	j.begin(side, b)
+	if err := j.auditBatch(); err != nil {
+		return err
+	}
 	j.search.Unsettled, j.search.Settles = !j.output.emitsPairs, j.sides[1-side].watched()
 	err := s.groups.each(func(key []byte, rows []uint32) error {
 		spans := j.search.Spans[:0]

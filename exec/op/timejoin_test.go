@@ -13,9 +13,9 @@ import (
 
 const timeEpochs = 14
 
-func newIntervalRig(t testing.TB, spec *plan.IntervalJoin) *timeRig {
+func newIntervalRig(t testing.TB, spec *plan.IntervalJoin, audits ...string) *timeRig {
 	spec.LeftTime, spec.RightTime = timeColumn, timeColumn
-	return newTimeRig(t, &spec.Join, timedColumns, slices.Concat(spec.Tables(0), spec.Tables(1)),
+	return newTimeRig(t, &spec.Join, timedColumns, slices.Concat(spec.Tables(0), spec.Tables(1), audits),
 		func(c Config) (Operator, error) { return newIntervalJoin(c, spec) })
 }
 

@@ -190,6 +190,10 @@ func (l *lowering) deriveIntervalJoin(o *operator, inputs []*operator) {
 			o.keep(name, retention)
 		}
 	}
+	if o.AppendOnly && j.CanMiss() {
+		o.keep(plan.SkewTable, plan.ByLimit)
+		o.State[len(o.State)-1].Audit = true
+	}
 	slices.SortFunc(o.Marks, func(a, b plan.Mark) int { return a.Column - b.Column })
 }
 
