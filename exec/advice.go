@@ -42,7 +42,7 @@ func fillAdvice(r *reading, out *systemRows) error {
 }
 
 func advise(r *machine.Relation, own machine.Counts) []advice {
-	var all []advice
+	all := []advice{{"revived_keys", "TTL", r.TTL.Micros, 1, own.Revived, own.Sampled}}
 	if r.Watermark != nil {
 		all = append(all, advice{"late_rows", "watermark delay", r.Watermark.Delay.Microseconds(), 1, own.Lateness, false})
 	}
