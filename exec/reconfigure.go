@@ -16,7 +16,10 @@ import (
 func reconfigured(before, after *catalog.Catalog) (changed []*catalog.Relation) {
 	for _, r := range after.Relations() {
 		old := before.Relation(r.ID)
-		if old != nil && old.Connector != nil && !maps.Equal(old.Connector.Resolved(before.Access()), r.Connector.Resolved(after.Access())) {
+		if old == nil || old.Connector == nil {
+			continue
+		}
+		if old.Connector.Skips != r.Connector.Skips || !maps.Equal(old.Connector.Resolved(before.Access()), r.Connector.Resolved(after.Access())) {
 			changed = append(changed, r)
 		}
 	}

@@ -7,11 +7,8 @@ package kafka
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -36,28 +33,16 @@ type cluster struct {
 	brokers []string
 	topic   string
 
-	tls                  bool
-	ca, certificate, key pemOption
+	tls          bool
+	certificates connector.TLS
 
 	mechanism, user, password string
 }
 
-// pemOption is PEM text, given in place or as a file.
-type pemOption struct{ text, path string }
-
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 func readCluster(env connector.Env, options *option.Reader) *cluster {
-	pem := func(name, alias string) pemOption {
-		return pemOption{
-			options.String(options.Spelling(name, "properties.ssl."+alias+".pem"), ""),
-			options.String(options.Spelling(name+"_file", "properties.ssl."+alias+".location"), ""),
-		}
-	}
-	c := &cluster{
-		env: env, topic: options.Required("topic"),
-		ca: pem("tls_ca", "ca"), certificate: pem("tls_cert", "certificate"), key: pem("tls_key", "key"),
-	}
+	c := &cluster{env: env, topic: options.Required("topic"), certificates: connector.ReadTLS(options)}
 	if c.topic != "" && !topicName.MatchString(c.topic) {
 		options.Invalid("topic", "the name of one topic")
 	}
@@ -79,7 +64,7 @@ func (c *cluster) readSecurity(options *option.Reader) {
 	c.user, c.password = options.String(user, ""), options.String(password, "")
 	c.mechanism = options.Choice(options.Spelling("sasl_mechanism", "properties.sasl.mechanism"), "", "plain", "scram-sha-256", "scram-sha-512")
 	signsIn := c.user+c.password+c.mechanism != ""
-	hasPEM := c.ca != pemOption{} || c.certificate != pemOption{} || c.key != pemOption{}
+	hasPEM := c.certificates.Given()
 
 	name := options.Spelling("security_protocol", "properties.security.protocol")
 	protocol := options.Choice(name, "", "plaintext", "ssl", "sasl_plaintext", "sasl_ssl")
@@ -100,7 +85,7 @@ func (c *cluster) connect(extra ...kgo.Opt) (*kgo.Client, error) {
 	options := append(extra, kgo.SeedBrokers(c.brokers...), kgo.ClientID("freshet"), kgo.DisableClientMetrics(),
 		kgo.RequestRetries(3), kgo.MetadataMinAge(100*time.Millisecond))
 	if c.tls {
-		config, err := c.tlsConfig()
+		config, err := c.certificates.Config(c.env)
 		if err != nil {
 			return nil, err
 		}
@@ -119,36 +104,6 @@ func (c *cluster) connect(extra ...kgo.Opt) (*kgo.Client, error) {
 		return nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "invalid options for Kafka: %v", err)
 	}
 	return client, nil
-}
-
-func (c *cluster) tlsConfig() (*tls.Config, error) {
-	var ca, certificate, key []byte
-	for into, given := range map[*[]byte]pemOption{&ca: c.ca, &certificate: c.certificate, &key: c.key} {
-		if *into = []byte(given.text); given.path == "" {
-			continue
-		}
-		path, err := c.env.Resolve(given.path)
-		if err != nil {
-			return nil, err
-		}
-		if *into, err = os.ReadFile(path); err != nil {
-			return nil, connector.FileError(err)
-		}
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.ca != (pemOption{}) {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(ca) {
-			return nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "tls_ca holds no certificate in PEM form")
-		}
-	}
-	if len(certificate)+len(key) > 0 {
-		pair, err := tls.X509KeyPair(certificate, key)
-		if err != nil {
-			return nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "tls_cert and tls_key are no pair in PEM form: %v", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }
 
 // describe returns the topic's partitions and their leaders.

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,6 +51,9 @@ func Conceal(env connector.Env, r *catalog.Relation, err error) error {
 	}
 	if shown == *original {
 		return err
+	}
+	if _, gap := errors.AsType[connector.Gap](err); gap {
+		return connector.NewGap(&shown)
 	}
 	return &shown
 }

@@ -12,6 +12,7 @@ import (
 	"freshet/exec/connector/kafka"
 	"freshet/exec/connector/pgcapture"
 	"freshet/exec/connector/pgsink"
+	"freshet/exec/connector/webhook"
 	"freshet/exec/format"
 	"freshet/sql"
 	"freshet/sql/catalog"
@@ -19,7 +20,7 @@ import (
 	"freshet/sql/types"
 )
 
-var sinkNames = []string{"file", "blackhole", "kafka", "postgres"}
+var sinkNames = []string{"file", "blackhole", "kafka", "postgres", "webhook"}
 
 // NewSink checks a sink's connector and options, and returns it unopened. The
 // token identifies the sink at its target for its whole life, across servers.
@@ -37,6 +38,8 @@ func NewSink(env connector.Env, r *catalog.Relation, token string) (connector.Si
 		sink, err = kafka.NewSink(env, r, token, options, zone)
 	case "postgres":
 		sink, err = pgsink.New(env, r, token, options)
+	case "webhook":
+		sink, err = webhook.New(env, r, token, options, zone)
 	case "blackhole":
 		sink = blackhole.Sink{}
 		_, err = format.NewOutput(r, options, zone) // it takes what a real sink would

@@ -1,0 +1,2 @@
+// Package webhook tests the webhook sink of the real binary, under the build tag integration.
+package webhook
