@@ -154,8 +154,8 @@ func (p *planner) checkPlan(statement ast.Statement, planned plan.Statement) err
 		if audited := p.binder.Audited(); audited != nil && s.Plan != nil {
 			s.Relation.Audited = audited
 			p.notices = append(p.notices, sql.Notice{
-				Warning: true, Code: sql.Warning, Hint: "A plain view, a subscription or an administrator's view follows later relations too.",
-				Message: "the view holds only the rejected rows of the relations that you may read now",
+				Warning: true, Code: sql.Warning, Hint: "A plain view or a subscription follows later relations too, as does an administrator's view of freshet.rejected_rows itself.",
+				Message: "the view holds only the rejected rows of the relations that may be read now",
 			})
 		}
 	}

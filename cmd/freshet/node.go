@@ -6,20 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"freshet/cmd/web"
 	"freshet/exec"
 	"freshet/pgwire"
 )
-
-// httpTimeout frees the socket of an HTTP client that stalls or stays idle.
-const httpTimeout = 30 * time.Second
 
 // node is a server that has its ports. It takes them before it touches the data
 // directory, so a port in use fails at once, and clients that connect during
@@ -30,7 +26,6 @@ type node struct {
 	tls         *tls.Config // nil if there is no certificate
 	sqlListener net.Listener
 	webListener net.Listener // nil if there is no HTTP address
-	ready       atomic.Bool
 }
 
 func listen(o serveOptions, log zerolog.Logger) (n *node, err error) {
@@ -60,7 +55,11 @@ func (n *node) bind(address string) (net.Listener, error) {
 // run recovers the data directory and serves it until ctx ends or the engine fails.
 func (n *node) run(ctx context.Context) (err error) {
 	defer n.sqlListener.Close()
-	defer n.serveHTTP()()
+	var site *web.Server
+	if n.webListener != nil {
+		site = web.Serve(n.webListener, n.tls, n.log)
+		defer site.Close()
+	}
 	defer tuneCollector(n.memory)()
 
 	started := time.Now()
@@ -91,7 +90,6 @@ func (n *node) run(ctx context.Context) (err error) {
 			n.log.Error().Msg("stopping, because the engine has failed")
 			stop()
 		}
-		n.ready.Store(false)
 	})
 
 	if err := n.secure(ctx, engine); err != nil {
@@ -102,9 +100,9 @@ func (n *node) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	n.ready.Store(true)
 	event := n.log.Info().Stringer("listen", n.sqlListener.Addr())
-	if n.webListener != nil {
+	if site != nil {
+		defer site.Attach(ctx, engine)()
 		event.Stringer("http", n.webListener.Addr())
 	}
 	event.Int64("startup_ms", time.Since(started).Milliseconds()).Msg("ready")
@@ -122,31 +120,4 @@ func (n *node) openEngine() (*exec.Engine, error) {
 		DataDir: data, FilesDir: files, Workers: n.workers, MemoryBytes: int64(n.memory),
 		CheckpointInterval: n.checkpointInterval, Log: n.log,
 	})
-}
-
-// serveHTTP answers /healthz while the process lives, and /readyz while it takes SQL.
-func (n *node) serveHTTP() (stop func()) {
-	if n.webListener == nil {
-		return func() {}
-	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !n.ready.Load() {
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ready")
-	})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: httpTimeout, IdleTimeout: httpTimeout}
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		if err := server.Serve(n.webListener); !errors.Is(err, http.ErrServerClosed) {
-			n.log.Error().Err(err).Msg("cannot serve HTTP")
-		}
-	})
-	return func() {
-		_ = server.Close() // it fails only if the listener is closed already
-		serving.Wait()
-	}
 }

@@ -260,3 +260,19 @@ func TestRejectedRowsObeyRights(t *testing.T) {
 		ann: CREATE TABLE hidden (n int); TABLE v =>
 		ann: TABLE m ! 42501`)
 }
+
+func TestOnlyAdministratorsSeeCauses(t *testing.T) {
+	c := newCast(t)
+	c.play(`
+		admin: CREATE TABLE t (k text, v int)
+		admin: CREATE SINK k FROM t WITH (connector = 'file', path = 'out/', primary_key = 'k') FORMAT UPSERT
+		ann: SELECT error FROM freshet.sinks => NULL
+		admin: INSERT INTO t VALUES ('hush', 1), ('hush', 2)`)
+	for user, want := range map[string]bool{"admin": true, "ann": false} {
+		_, err := c.as(user).Run("FLUSH", "")
+		shown := c.as(user).Must("SELECT error FROM freshet.sinks WHERE error IS NOT NULL").Rows
+		if err == nil || len(shown) != 1 || strings.Contains(err.Error(), "hush") != want || strings.Contains(shown[0], "hush") != want {
+			t.Errorf("%s got %v and %q", user, err, shown)
+		}
+	}
+}

@@ -52,7 +52,8 @@ type Machine struct {
 	order []*node // each node after its inputs
 	meta  meta
 
-	ledger *ledger
+	ledger   *ledger
+	receipts *state.Rows
 
 	// What this recovery has found: see verify.
 	doubted    map[catalog.ID]bool
@@ -84,6 +85,7 @@ func Open(c Config) (*Machine, error) {
 		catalog: new(catalog.Catalog).With(c.System...), nodes: map[catalog.ID]*node{},
 	}
 	m.ledger, m.doubted = newLedger(c.Store), map[catalog.ID]bool{}
+	m.receipts = c.Store.Rows(receiptsID)
 	if err := m.load(); err != nil {
 		return nil, fmt.Errorf("reading the catalog: %w", err)
 	}
@@ -129,6 +131,9 @@ func (m *Machine) run(e *epoch) error {
 		return err
 	}
 	m.noteClog()
+	if err := m.keepReceipts(e); err != nil {
+		return err
+	}
 	m.takeInputs(e)
 	for _, n := range m.order {
 		if err := m.step(e, n); err != nil {

@@ -32,6 +32,7 @@ type Record struct {
 	Recovery  *Recovery           `json:",omitzero"`
 	Diverged  []Divergence        `json:",omitzero"`
 	Delivered []Delivery          `json:",omitzero"`
+	Receipts  []Receipt           `json:",omitzero"`
 	Inputs    []Input             `json:",omitzero"`
 
 	// Outcomes is written by Apply and read by Replay.
@@ -64,7 +65,7 @@ type Outcome struct {
 
 // Empty reports whether r would change nothing by itself.
 func (r *Record) Empty() bool {
-	return r.Access == nil && r.Recovery == nil && r.Notes == nil && len(r.Controls)+len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs) == 0
+	return r.Access == nil && r.Recovery == nil && r.Notes == nil && len(r.Controls)+len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs)+len(r.Receipts) == 0
 }
 
 // Size returns about the bytes that r takes in the journal.

@@ -80,7 +80,7 @@ func (s *Session) dispatch(ctx context.Context, r run) (Tag, error) {
 	case *ast.Copy:
 		return s.copy(ctx, st, r)
 	case *ast.Flush:
-		return Tag{Command: "FLUSH"}, s.engine.Flush(ctx, nil)
+		return Tag{Command: "FLUSH"}, s.flush(ctx, nil)
 	case *ast.Refresh:
 		return Tag{Command: "REFRESH MATERIALIZED VIEW"}, s.refreshView(ctx, st.View)
 	case *ast.Checkpoint:
@@ -189,10 +189,7 @@ func (s *Session) refreshView(ctx context.Context, name ast.Name) error {
 	if view.Kind != catalog.MaterializedView {
 		return sql.Errorf(sql.WrongObjectType, name.Pos, "%q is not a materialized view", name.String())
 	}
-	if err := s.engine.Catalog().Check(s.login.UserID, catalog.Select, view); err != nil {
-		return err
-	}
-	return s.engine.Flush(ctx, view)
+	return s.flush(ctx, view)
 }
 
 func (s *Session) checkpoint(ctx context.Context, st *ast.Checkpoint) error {

@@ -1,11 +1,13 @@
 package session
 
 import (
+	"context"
 	"strings"
 
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/ast"
+	"freshet/sql/catalog"
 )
 
 // keepUser runs SET ROLE or SET SESSION AUTHORIZATION. Pools send them to return
@@ -16,6 +18,25 @@ func (s *Session) keepUser(st *ast.Set) error {
 	}
 	return sql.Errorf(sql.FeatureNotSupported, st.Name.Pos, "changing the user of a session is not supported").
 		WithHint("Connect as that user.")
+}
+
+// flush waits for one view, or for all if it is nil.
+func (s *Session) flush(ctx context.Context, view *catalog.Relation) error {
+	c := s.engine.Catalog()
+	if view != nil {
+		if err := c.Check(s.login.UserID, catalog.Select, view); err != nil {
+			return err
+		}
+	}
+	err := s.engine.Flush(ctx, view)
+	if err == nil || ctx.Err() != nil || c.Access().IsAdmin(s.login.UserID) {
+		return err
+	}
+	failure := sql.AsError(err)
+	if what, _, hasCause := strings.Cut(failure.Message, ": "); hasCause { // which may quote data
+		return sql.Errorf(failure.Code, sql.NoPos, "%s: %s", what, catalog.HiddenCause)
+	}
+	return err
 }
 
 // withoutRows takes the row that broke a constraint out of the error of a user

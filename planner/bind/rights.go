@@ -16,7 +16,7 @@ type rights struct {
 	user      catalog.UserID
 	reads     []read
 	mentioned []logical.ID // the columns that the text has named
-	audited   []catalog.ID
+	audited   map[catalog.UserID][]catalog.ID
 }
 
 type read struct {
@@ -51,9 +51,9 @@ func (b *Binder) CheckReads() error {
 	return nil
 }
 
-// Audited returns the relations to which rejected rows have been confined by the
-// user's own rights, or nil if they have not.
-func (b *Binder) Audited() []catalog.ID { return b.audited }
+// Audited returns the relations to which rejected rows have been confined for
+// each reader, or nil if they have not.
+func (b *Binder) Audited() map[catalog.UserID][]catalog.ID { return b.audited }
 
 func (b *Binder) checkUsage(schema string, pos sql.Pos) error {
 	if err := b.catalog.CheckSchema(b.user, catalog.Usage, schema); err != nil {
@@ -66,18 +66,37 @@ func (b *Binder) checkUsage(schema string, pos sql.Pos) error {
 // blanks them too: a condition of the query may be evaluated before this one,
 // and would quote their values in its errors.
 func (b *Binder) confine(scan *logical.Scan) logical.Node {
-	if scan.Relation.ID != catalog.RejectedRowsID || b.catalog.Access().IsAdmin(b.reader()) {
+	if scan.Relation.Schema != catalog.SystemSchema || b.catalog.Access().IsAdmin(b.reader()) {
 		return scan
 	}
-	readable := b.catalog.Readable(b.reader())
-	if b.reader() == b.user {
-		b.audited = append([]catalog.ID{}, readable...)
+	if scan.Relation.ID != catalog.RejectedRowsID {
+		return b.withoutCauses(scan)
 	}
+	readable := b.catalog.Readable(b.reader())
+	if b.audited == nil {
+		b.audited = map[catalog.UserID][]catalog.ID{}
+	}
+	b.audited[b.reader()] = readable
 	owner := scan.Output[len(scan.Output)-1].Ref()
 	visible := isAmong(owner, readable)
 	out := &logical.Project{Input: &logical.Filter{Input: scan, Condition: visible}}
 	for _, c := range scan.Output {
 		out.Add(b.newColumn(c.Name, c.Type), &expr.Expr{Op: expr.OpCase, Type: c.Type, Args: []*expr.Expr{visible, c.Ref(), expr.Null(c.Type)}})
+	}
+	return out
+}
+
+// withoutCauses hides why something is failing, since that may quote its data.
+func (b *Binder) withoutCauses(scan *logical.Scan) logical.Node {
+	out := &logical.Project{Input: scan}
+	for _, c := range scan.Output {
+		if c.Name != "error" {
+			out.Pass(c)
+			continue
+		}
+		given, _ := expr.Call("=", c.Ref(), c.Ref()) // text has it
+		hidden := []*expr.Expr{given, expr.String(catalog.HiddenCause, c.Type), expr.Null(c.Type)}
+		out.Add(b.newColumn(c.Name, c.Type), &expr.Expr{Op: expr.OpCase, Type: c.Type, Args: hidden})
 	}
 	return out
 }

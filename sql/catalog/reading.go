@@ -1,10 +1,18 @@
 package catalog
 
-import "freshet/sql"
+import (
+	"maps"
+	"slices"
+
+	"freshet/sql"
+)
 
 // RejectedRowsID is the ID of freshet.rejected_rows, whose last column holds the
 // ID of the relation that each row belongs to.
 const RejectedRowsID ID = 1
+
+// HiddenCause stands for why a connector is failing, for all but administrators.
+const HiddenCause = "an administrator can see the cause"
 
 // Check returns why a user may not use a relation in the wanted ways, or nil.
 //
@@ -32,20 +40,23 @@ func (c *Catalog) checkInputs(view *Relation, seen map[ID]bool) *sql.Error {
 		return nil
 	}
 	seen[view.ID] = true
-	inputs := append([]ID(nil), view.Audited...)
+	inputs := map[UserID][]ID{}
+	maps.Copy(inputs, view.Audited)
 	for _, ref := range view.References {
-		inputs = append(inputs, ref.Relation)
+		inputs[owner] = append(slices.Clip(inputs[owner]), ref.Relation)
 	}
-	for _, id := range inputs {
-		input := c.Relation(id)
-		if input == nil {
-			continue
-		}
-		if !c.May(owner, Select, c.RightsOf(input)) {
-			return denied(input).WithDetail("The owner of %s %s may not read it.", view.Kind, view.DisplayName())
-		}
-		if err := c.checkInputs(input, seen); err != nil {
-			return err
+	for reader, ids := range inputs {
+		for _, id := range ids {
+			input := c.Relation(id)
+			if input == nil {
+				continue
+			}
+			if !c.May(reader, Select, c.RightsOf(input)) {
+				return denied(input).WithDetail("The owner of %s %s may not read it.", view.Kind, view.DisplayName())
+			}
+			if err := c.checkInputs(input, seen); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

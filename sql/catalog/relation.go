@@ -73,8 +73,9 @@ type Relation struct {
 
 	// Rights are read through Catalog.RightsOf.
 	Rights Rights `json:",omitzero"`
-	// Audited are the relations to whose rejected rows a materialized view is confined.
-	Audited []ID `json:",omitzero"`
+	// Audited are the relations to whose rejected rows each user's rights have
+	// confined a materialized view.
+	Audited map[UserID][]ID `json:",omitzero"`
 
 	// Definition is the CREATE statement as written. Package planner/restate
 	// brings its names up to date.
