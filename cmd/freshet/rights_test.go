@@ -264,7 +264,7 @@ func TestRejectedRowsObeyRights(t *testing.T) {
 func TestOnlyAdministratorsSeeCauses(t *testing.T) {
 	c := newCast(t)
 	c.play(`
-		admin: CREATE TABLE t (k text, v int)
+		admin: CREATE TABLE t (k text, v int PRIMARY KEY)
 		admin: CREATE SINK k FROM t WITH (connector = 'file', path = 'out/', primary_key = 'k') FORMAT UPSERT
 		ann: SELECT error FROM freshet.sinks => NULL
 		admin: INSERT INTO t VALUES ('hush', 1), ('hush', 2)`)
