@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -230,9 +231,15 @@ func TestCancelRequest(t *testing.T) {
 
 // Without an engine, planning any query dereferences nil.
 func TestPanicEndsOneConnection(t *testing.T) {
-	address := serve(t, Config{})
+	if _, err := tryConnect(t, serve(t, Config{}), ""); err == nil || !strings.Contains(err.Error(), "XX000") {
+		t.Errorf("a server without an engine answered %v", err)
+	}
+	buggy := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { panic("a bug") }}
+	address := serve(t, Config{Engine: openEngine(t), TLS: buggy})
 	bystander := logIn(t, address)
-	logIn(t, address).exchange("FATAL XX000, closed", query("SELECT 1"))
+	if _, err := pgx.Connect(t.Context(), "postgres://ann@"+address+"?sslmode=require"); err == nil {
+		t.Error("the connection outlived its panic")
+	}
 	bystander.exchange(`columns TimeZone:25/0, ["UTC"], SHOW, ready I`, query("SHOW timezone"))
 }
 
