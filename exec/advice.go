@@ -42,7 +42,8 @@ func fillAdvice(r *reading, out *systemRows) error {
 }
 
 func advise(r *machine.Relation, own machine.Counts) []advice {
-	all := []advice{{"revived_keys", "TTL", r.TTL.Micros, 1, own.Revived, own.Sampled}}
+	revived := own.Revived.WithoutZeros()
+	all := []advice{{"revived_keys", "TTL", r.TTL.Micros, 1, revived, own.Sampled || revived.Count < own.Revived.Count}}
 	if r.Watermark != nil {
 		all = append(all, advice{"late_rows", "watermark delay", r.Watermark.Delay.Microseconds(), 1, own.Lateness, false})
 	}

@@ -184,6 +184,54 @@ func TestAdviceKeepsLateRows(t *testing.T) {
 	}
 }
 
+func TestAdviceKeepsRevivedKeys(t *testing.T) {
+	db := newDB(t, nil)
+	revived := func(name, ttl string) (keys int) {
+		db.run("CREATE TABLE "+name+" (k int, ts timestamptz, WATERMARK FOR ts AS ts) APPEND ONLY",
+			fmt.Sprintf("CREATE MATERIALIZED VIEW of_%s AS SELECT k, count(*) FROM %s GROUP BY k TTL INTERVAL '%s'", name, name, ttl))
+		rng := rand.New(rand.NewPCG(3, 4))
+		for second := range 150 {
+			db.run(fmt.Sprintf("INSERT INTO %s SELECT k, to_timestamp(%d) FROM unnest(ARRAY[%d, %d, %d]) k", name, second, rng.IntN(30), rng.IntN(30), rng.IntN(30)))
+		}
+		_, err := fmt.Sscan(db.run("SELECT revived_keys FROM freshet.accuracy WHERE relation = 'of_" + name + "'")[0], &keys)
+		db.check(err)
+		return keys
+	}
+	before := revived("tight", "4 seconds")
+	advised := strings.Fields(db.run("SELECT keeps_99, keeps_all FROM freshet.advice WHERE relation = 'of_tight' AND keeps_all < '100 seconds'")[0])
+	if most, all := revived("most", advised[0]), revived("every", advised[1]); before < 200 || most > before/100 || all != 0 {
+		t.Errorf("%d revived keys; with TTLs of %v: %d and %d", before, advised, most, all)
+	}
+}
+
+func TestSampledKeysAreUnverified(t *testing.T) {
+	db := newDB(t, nil)
+	db.run("CREATE TABLE t (k int, ts timestamptz, WATERMARK FOR ts AS ts) APPEND ONLY",
+		"CREATE MATERIALIZED VIEW v AS SELECT k, count(*) FROM t GROUP BY k TTL INTERVAL '1 second'", "CREATE VIEW over_v AS TABLE v",
+		"INSERT INTO t SELECT k, to_timestamp(0) FROM generate_series(1, 200000) k", "INSERT INTO t VALUES (0, to_timestamp(10))")
+	db.check(db.Checkpoint(t.Context()))
+	db.crash()
+	db.expect("SELECT relation, status FROM freshet.accuracy", "t exact", "v unverified", "over_v unverified")
+	db.run("INSERT INTO t SELECT k, to_timestamp(10) FROM generate_series(1, 1000) k")
+	db.expect("SELECT status, revived_keys BETWEEN 950 AND 1000 FROM freshet.accuracy WHERE relation = 'over_v'", "inexact t")
+}
+
+func TestStalledSinkOfTheSideOutput(t *testing.T) {
+	db := newDB(t, func(c *Config) { c.Limits.ChangelogBytes = 1 << 10 })
+	db.run("CREATE TABLE t (s text, ts timestamptz, WATERMARK FOR ts AS ts) APPEND ONLY",
+		"CREATE SINK rejects FROM freshet.rejected_rows WITH (connector = 'blackhole')", "ALTER SINK rejects PAUSE")
+	const (
+		reject = "INSERT INTO t VALUES (repeat('x', 2000), NULL)"
+		counts = "SELECT bad_rows, (SELECT count(*) FROM freshet.rejected_rows) FROM freshet.accuracy WHERE relation = 't'"
+	)
+	db.run(reject, reject, reject)
+	db.expect(counts, "3 1")
+	db.run("ALTER SINK rejects RESUME")
+	db.check(db.flush())
+	db.run(reject)
+	db.expect(counts, "4 2")
+}
+
 func TestHistoryIsDurableAndBounded(t *testing.T) {
 	db := newDB(t, nil)
 	db.run("CREATE TABLE t (k int)", "CREATE TABLE still (k int)", "CREATE MATERIALIZED VIEW v AS SELECT k, count(*) FROM t GROUP BY k")

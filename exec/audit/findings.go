@@ -8,7 +8,7 @@ import (
 // Findings is the evidence that the operators of a view have gathered.
 type Findings struct {
 	// Revived counts the keys that came back after a TTL had dropped them, by how
-	// much longer the TTL would have had to be.
+	// much longer the TTL would have had to be, or as zero if that is unknown.
 	Revived Histogram `json:",omitzero"`
 	// Sampled says that some key could have come back unnoticed.
 	Sampled bool `json:",omitzero"`

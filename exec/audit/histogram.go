@@ -57,6 +57,14 @@ func (h Histogram) Covering(percent int64) (micros int64) {
 	return 0
 }
 
+// WithoutZeros returns h less its distances of zero.
+func (h Histogram) WithoutZeros() Histogram {
+	if len(h.Bins) > 0 && h.Bins[0][0] == 0 {
+		h.Count, h.Bins = h.Count-h.Bins[0][1], h.Bins[1:]
+	}
+	return h
+}
+
 // Distance returns to less from, or the nearest int64.
 func Distance(from, to int64) int64 {
 	switch d := to - from; {

@@ -130,10 +130,10 @@ func (m *Machine) countErrors(e *epoch, n *node) error {
 	return nil
 }
 
-// noteClog stops the listing while a sink of the side output is far behind. It
-// cannot hold its writers back, as other sinks do.
+// noteClog stops the listing while a sink of the side output is as far behind as
+// a changelog can be long. It cannot hold its writers back, as other sinks do.
 func (m *Machine) noteClog() {
 	m.ledger.clogged = slices.ContainsFunc(m.order, func(n *node) bool {
-		return n.Backlog() > maxRejectBacklog && n.Failure == "" && n.Reads(RejectedRows.ID)
+		return n.Backlog() > m.config.ChangelogBytes && n.Failure == "" && n.Reads(RejectedRows.ID)
 	})
 }

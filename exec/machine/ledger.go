@@ -36,9 +36,8 @@ const rejectedAtColumn = 6
 
 // The bounds of the side output. The counts in each Status have none.
 const (
-	rejectLife       = 7 * 24 * time.Hour
-	maxRejectBytes   = 64 << 20  // of rejected input, and again of rows with errors
-	maxRejectBacklog = 256 << 20 // of a sink
+	rejectLife     = 7 * 24 * time.Hour
+	maxRejectBytes = 64 << 20 // of rejected input, and again of rows with errors
 )
 
 // ledger decides what enters and leaves RejectedRows. It indexes the listed rows

@@ -80,7 +80,7 @@ func (r *Record) Size() int {
 			size += 2 * len(chunk)
 		}
 		for _, reject := range in.Rejects {
-			size += 2*(len(reject.Data)+len(reject.Detail)) + 128
+			size += 6 * reject.Size() // JSON can take six bytes for one
 		}
 		size += 512 * len(in.Progress.Partitions)
 	}
