@@ -42,6 +42,18 @@ func TestTemporalJoinBreaksTiesWithinAnEpochOfAViewByValue(t *testing.T) {
 	}
 }
 
+func TestTemporalJoinAdmitsThatItMissedADeletedKey(t *testing.T) {
+	const join = "CREATE MATERIALIZED VIEW %s AS SELECT a.v FROM a JOIN r FOR SYSTEM_TIME AS OF a.ts USING (k) WHERE a.v = %d"
+	db := newDB(t, nil)
+	db.run(fmt.Sprintf(eventTable, "a"), "CREATE TABLE r (k int PRIMARY KEY, ts timestamptz, WATERMARK FOR ts AS ts - INTERVAL '0 seconds')",
+		"INSERT INTO r VALUES (1, to_timestamp(10)), (2, to_timestamp(20))", "DELETE FROM r WHERE k = 1",
+		fmt.Sprintf(join, "earlier", 19), fmt.Sprintf(join, "later", 20), "ALTER TABLE r ADVANCE WATERMARK TO '1971-01-01'")
+	db.check(db.Checkpoint(t.Context()))
+	db.crash()
+	db.run("INSERT INTO a VALUES (1, 19, to_timestamp(19)), (1, 20, to_timestamp(20))")
+	db.expect("SELECT relation FROM freshet.accuracy WHERE partial_history", "earlier")
+}
+
 func TestLookupJoinLoadsItsRightSideFirst(t *testing.T) {
 	db := newDB(t, func(c *Config) { c.Limits.BackfillRows = 8 })
 	db.check(os.WriteFile(filepath.Join(db.config.FilesDir, "s.csv"), []byte("k\n1\n2000\n"), 0o600))

@@ -66,7 +66,7 @@ func (t *draftTable) ingestRemoval(b *vec.Batch, i int) error {
 	if err != nil || old == nil {
 		return err
 	}
-	if t.versions != nil {
+	if t.noteDelete(); t.versions != nil {
 		whole := vec.NewBatch(t.relation.Types())
 		stored.DecodeRow(whole.Cols, old, t.relation)
 		whole.Weights = append(whole.Weights, -1)

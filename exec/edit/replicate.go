@@ -178,7 +178,7 @@ func (r *replica) truncate() error {
 	}
 	for i := range r.entries {
 		e := &r.entries[i]
-		if e.after != nil && r.versions != nil {
+		if r.noteDelete(); e.after != nil && r.versions != nil {
 			r.old.Reset()
 			stored.DecodeRow(r.old.Cols, e.after, r.relation)
 			r.old.Weights = append(r.old.Weights, -1)

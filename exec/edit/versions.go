@@ -39,9 +39,17 @@ func (v *versioning) chunks() []vec.Chunk {
 	return v.list.Chunks()
 }
 
+// noteDelete lets a later temporal join know that a key's versions are gone.
+func (t *draftTable) noteDelete() { t.slice.Progress.Deletes = t.relation.Watermark != nil }
+
 // listCommitted lists the versions that a transaction makes, before it moves the
 // watermark. A row that is replaced leaves no tombstone.
 func (t *draftTable) listCommitted(a *admission) {
+	for i := 0; i < len(a.changes.entries) && t.relation.Watermark != nil && !t.relation.AppendOnly; i++ {
+		if e := &a.changes.entries[i]; e.after == nil && e.before != nil {
+			t.noteDelete()
+		}
+	}
 	v := t.versions
 	if v == nil {
 		return

@@ -130,6 +130,13 @@ func (g *Graph) SetClock(clock types.EventTime) {
 	}
 }
 
+// SetKnownFrom gives the next runs their op.Epoch.KnownFrom.
+func (g *Graph) SetKnownFrom(time *types.EventTime) {
+	for n := range g.epochs {
+		g.epochs[n].KnownFrom = time
+	}
+}
+
 // Findings returns what the operators of all workers have found in the last run.
 func (g *Graph) Findings() op.Findings {
 	all := op.Findings{Due: types.EndOfTime}

@@ -12,6 +12,11 @@ type Progress struct {
 	Finished   bool                 `json:",omitzero"` // a bounded source has ended
 	Idle       bool                 `json:",omitzero"` // all has been silent for the idle timeout
 	Partitions map[string]Partition `json:",omitzero"` // by the connector's ID
+
+	// Deletes says that a change deletes a key of a table with a watermark, and
+	// LastDelete is a time by which all such deletes have taken effect.
+	Deletes    bool             `json:",omitzero"`
+	LastDelete *types.EventTime `json:",omitzero"`
 }
 
 // Partition is how far one partition has been read.
@@ -30,7 +35,15 @@ func NewProgress() Progress { return Progress{Watermark: types.NoWatermark} }
 
 // Apply moves p on by a change, which names only the partitions that moved.
 func (p *Progress) Apply(change Progress) {
-	p.merge(change)
+	if p.merge(change); change.Deletes {
+		last := p.Watermark
+		for _, partition := range p.Partitions {
+			last = max(last, partition.Newest)
+		}
+		if p.LastDelete == nil || last > *p.LastDelete {
+			p.LastDelete = &last
+		}
+	}
 	for id, partition := range change.Partitions {
 		if partition.Gone {
 			delete(p.Partitions, id)

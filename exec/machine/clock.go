@@ -26,6 +26,7 @@ func (m *Machine) woken(e *epoch, n *node) bool {
 func (m *Machine) runTimed(e *epoch, n *node, inputs []flow.Input, first bool) error {
 	n.ClockMicros = max(n.ClockMicros, e.ClockMicros)
 	n.view.graph.SetClock(types.EventTime(n.ClockMicros))
+	n.view.graph.SetKnownFrom(n.KnownFrom)
 	if err := n.view.graph.Run(inputs, first); err != nil {
 		return err
 	}

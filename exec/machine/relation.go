@@ -47,6 +47,10 @@ type Status struct {
 	ClockMicros int64            `json:",omitzero"`
 	Due         *types.EventTime `json:",omitzero"`
 
+	// KnownFrom is the time before which a temporal join may lack keys, because they
+	// were deleted before the view had loaded their table.
+	KnownFrom *types.EventTime `json:",omitzero"`
+
 	Age    *expiry.Time `json:",omitzero"` // of a TTL on event time; never changed in place
 	Forgot bool         `json:",omitzero"` // rows have left without a change
 

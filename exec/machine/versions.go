@@ -99,6 +99,9 @@ func (m *Machine) timedInput(e *epoch, n *node, i int) (flow.Input, error) {
 	if at := slices.IndexFunc(e.Inputs, func(in Input) bool { return in.Relation == scan.Relation }); at >= 0 {
 		err = r.readList(e.Inputs[at].Versions)
 	}
+	if last := from.Feeds[0].Progress.LastDelete; backfill != nil && last != nil && (n.KnownFrom == nil || *last > *n.KnownFrom) {
+		n.KnownFrom = last
+	}
 	// What a backfill finds comes last, and so is the last word on its keys.
 	if err == nil && backfill != nil {
 		err = r.readRows(in, plan.Found)

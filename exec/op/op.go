@@ -57,6 +57,9 @@ type Epoch struct {
 	// Clock is the journaled time of the epoch in a view. It never goes back.
 	Clock types.EventTime
 	TTL   expiry.Time // only in a view that has one
+
+	// KnownFrom, if set, is the time before which a temporal join may lack whole keys.
+	KnownFrom *types.EventTime
 }
 
 // Findings is what an operator of a view tells the engine, besides its rows.

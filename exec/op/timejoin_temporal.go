@@ -164,7 +164,8 @@ func (j *temporalJoin) resolve(key []byte, rows []uint32, times []int64) error {
 		}
 		if !ok {
 			first, _, err := j.versions.first(key)
-			j.Findings.PartialHistory = j.Findings.PartialHistory || first.flags&versionFound != 0
+			deleted := j.Epoch.KnownFrom != nil && times[rows[0]] < int64(*j.Epoch.KnownFrom)
+			j.Findings.PartialHistory = j.Findings.PartialHistory || deleted || first.flags&versionFound != 0
 			return err
 		}
 		earlier := len(rows)
