@@ -61,14 +61,17 @@ func (r *reading) run(p *plan.Plan, emit op.Emitter) error {
 		}
 		return memory.resize(reserved + store.MemoryBytes())
 	}
+	reserve := func(bytes int) error {
+		reserved += int64(bytes)
+		return check()
+	}
+	defer func(outer func(int) error) { r.env.Poll = outer }(r.env.Poll)
+	r.env.Poll = reserve
 	graph, err := flow.New(flow.Config{
 		Plan: p, Workers: 1, Env: r.env, Store: store, Check: check,
 		Output:   func(_ int, b *vec.Batch) error { return out.AddUnits(b) },
 		RowError: func(_ int, _ *vec.Batch, _ int, err error) error { return err },
-		Reserve: func(bytes int) error {
-			reserved += int64(bytes)
-			return check()
-		},
+		Reserve:  reserve,
 	})
 	if err == nil {
 		err = graph.Run(inputs, true)

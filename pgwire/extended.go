@@ -14,7 +14,9 @@ import (
 func (c *conn) extended(ctx context.Context, message pgproto3.FrontendMessage) error {
 	switch m := message.(type) {
 	case *pgproto3.Parse:
-		return c.parse(m)
+		return c.cancellable(ctx, func(ctx context.Context) error {
+			return c.session.Planning(ctx, func() error { return c.parse(m) })
+		})
 	case *pgproto3.Bind:
 		return c.bind(m)
 	case *pgproto3.Describe:

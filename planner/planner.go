@@ -42,6 +42,9 @@ type Context struct {
 
 	// RefuseUnbounded is the setting unbounded_state = 'error'.
 	RefuseUnbounded bool
+
+	// Canceled is closed when planning should stop. It may be nil.
+	Canceled <-chan struct{}
 }
 
 // Planned is a statement that is ready to run. It stays valid, for any values
@@ -92,7 +95,7 @@ func newPlanner(c Context, mode bind.Mode) *planner {
 		c.SearchPath = []string{catalog.PublicSchema}
 	}
 	c.User = cmp.Or(c.User, catalog.Administrator)
-	binder := bind.New(bind.Config{Catalog: c.Catalog, User: c.User, Zone: c.Zone, Params: c.Params, Mode: mode, SearchPath: c.SearchPath, Database: c.Database})
+	binder := bind.New(bind.Config{Catalog: c.Catalog, User: c.User, Zone: c.Zone, Params: c.Params, Mode: mode, Canceled: c.Canceled, SearchPath: c.SearchPath, Database: c.Database})
 	return &planner{Context: c, mode: mode, binder: binder}
 }
 
@@ -187,7 +190,7 @@ func resultColumns(statement plan.Statement) []plan.Column {
 // compile turns a bound tree into a plan.
 func (p *planner) compile(root logical.Node, onClose bool) (*plan.Plan, error) {
 	streaming := p.mode == bind.Streaming
-	root, err := rewrite.Optimize(root, p.binder.Arena(), &fn.Env{Zone: p.Zone}, streaming)
+	root, err := rewrite.Optimize(root, p.binder.Arena(), &fn.Env{Zone: p.Zone, Canceled: p.Canceled}, streaming)
 	if err != nil {
 		return nil, err
 	}

@@ -94,9 +94,12 @@ func (s *Session) planAndRun(ctx context.Context, r run) (Tag, error) {
 	for {
 		planned, plannedOn := r.prepared.planned, r.prepared.plannedFor.catalog
 		if planned == nil {
-			var err error
 			plannedOn = s.engine.Catalog()
-			if planned, err = s.planOnce(r.prepared.statement, r.prepared.Params); err != nil {
+			err := s.Planning(ctx, func() (err error) {
+				planned, err = s.planOnce(r.prepared.statement, r.prepared.Params)
+				return err
+			})
+			if err != nil {
 				return Tag{}, err
 			}
 		}

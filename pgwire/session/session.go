@@ -90,6 +90,9 @@ type Session struct {
 	portals  map[string]*Portal // cursors too
 	warned   exec.Warned
 	backend  *pgcatalog.Backend
+
+	stopPlanning <-chan struct{} // see Planning
+	warned       exec.Warned
 }
 
 // New opens a session. It fails if a setting of the login is refused.
@@ -151,7 +154,11 @@ func (s *Session) RunParsed(ctx context.Context, statements ...ast.Statement) er
 }
 
 func (s *Session) runOne(ctx context.Context, statement ast.Statement, last bool) error {
-	prepared, err := s.prepare(statement, nil)
+	var prepared *Prepared
+	err := s.Planning(ctx, func() (err error) {
+		prepared, err = s.prepare(statement, nil)
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 // The limits of one statement.
 const (
 	maxParams  = 65535 // as many as the protocol can carry
+	maxWindows = 100   // that differ; planning them takes more than linear time
 	maxTargets = 1664  // as in PostgreSQL
 
 	// A CTE, a plain view and the operand of BETWEEN or CASE are repeated where
@@ -45,7 +46,9 @@ type Config struct {
 	Zone    *time.Location
 	Params  []types.Type // those that are missing or unknown are inferred
 	Mode    Mode
-	User    catalog.UserID
+
+	Canceled <-chan struct{}
+	User     catalog.UserID
 
 	SearchPath []string // of schemas, which need not exist
 	Database   string   // the one that may qualify a name
@@ -78,14 +81,14 @@ type Binder struct {
 
 	literalValue vec.Vector // reused by storedLiteral
 
-	expansions, expressions, repeatedNodes, volatileCalls, setCalls, joins int
+	expansions, expressions, repeatedNodes, volatileCalls, setCalls, joins, windows int
 }
 
 // New returns a binder for one statement.
 func New(c Config) *Binder {
 	return &Binder{
 		catalog:   c.Catalog,
-		env:       &fn.Env{Zone: c.Zone},
+		env:       &fn.Env{Zone: c.Zone, Canceled: c.Canceled},
 		mode:      c.Mode,
 		params:    slices.Clone(c.Params),
 		names:     names{searchPath: c.SearchPath, database: c.Database},
@@ -145,6 +148,15 @@ func checkListLength(entries int, pos sql.Pos) error {
 		return nil
 	}
 	return sql.Errorf(sql.TooManyColumns, pos, "target lists can have at most %d entries", maxTargets)
+}
+
+// countWindows accounts for more window definitions.
+func (b *Binder) countWindows(n int, pos sql.Pos) error {
+	if b.windows += n; b.windows > maxWindows {
+		return sql.Errorf(sql.StatementTooComplex, pos, "a statement can have at most %d different windows", maxWindows).
+			WithHint("Let calls share a PARTITION BY and ORDER BY, or split the query.")
+	}
+	return nil
 }
 
 // repeat accounts for more copies of e.

@@ -28,7 +28,9 @@ type clause struct {
 
 // expr binds e. A literal or parameter may come back untyped.
 func (c clause) expr(e ast.Expr) (*expr.Expr, error) {
-	c.b.expressions++
+	if c.b.expressions++; c.b.expressions%1024 == 0 && c.b.env.Err() != nil {
+		return nil, fn.ErrCanceled
+	}
 	switch e := e.(type) {
 	case *ast.Literal:
 		return c.b.literal(e)

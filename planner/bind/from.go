@@ -162,6 +162,6 @@ func (b *Binder) storedQuery(r *catalog.Relation) (logical.Node, error) {
 		return nil, err
 	}
 	defer func(env *fn.Env, view *catalog.Relation) { b.env, b.expanding = env, view }(b.env, b.expanding)
-	b.env, b.expanding = &fn.Env{Zone: zone}, r
+	b.env, b.expanding = &fn.Env{Zone: zone, Canceled: b.env.Canceled}, r
 	return b.expand(nil, q, sql.NoPos)
 }

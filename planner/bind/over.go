@@ -199,9 +199,9 @@ type overs struct {
 }
 
 // apply puts the window functions that p calls below it.
-func (w *windowing) apply(c clause, p *logical.Project) {
+func (w *windowing) apply(c clause, p *logical.Project) (windows int) {
 	if len(w.calls) == 0 {
-		return
+		return 0
 	}
 	o := &overs{b: c.b, input: logical.Passing(p.Input, p.Input.Columns())}
 	describe := c.groups.describe
@@ -223,6 +223,7 @@ func (w *windowing) apply(c clause, p *logical.Project) {
 			}
 		}
 	}
+	return len(o.nodes)
 }
 
 // add returns the result of a call over the given operands.

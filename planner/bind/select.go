@@ -74,7 +74,9 @@ func (l *selectList) computeOver(rows logical.Node, sel *ast.Select) (err error)
 	if err != nil {
 		return err
 	}
-	c.windows.apply(c, l.Project)
+	if err := c.b.countWindows(c.windows.apply(c, l.Project), sel.Pos); err != nil {
+		return err
+	}
 	return c.b.expandSets(l.Project, sel.Pos)
 }
 

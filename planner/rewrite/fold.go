@@ -7,6 +7,7 @@ import (
 
 // foldConstants computes the constant parts of the expressions of n.
 func (r *rewriter) foldConstants(n logical.Node) {
+	r.fail(r.env.Err())
 	for _, e := range n.Exprs() {
 		if r.err != nil || len((*e).Args) == 0 {
 			continue

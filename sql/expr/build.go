@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"slices"
 
 	"freshet/sql"
@@ -183,15 +184,15 @@ func Fold(e *Expr, env *fn.Env) (*Expr, error) {
 	varies := func(a *Expr) bool { return a.Op != OpConstant && !closed[a] }
 	folded := Rewrite(e, func(n *Expr) *Expr {
 		f := n.Function()
-		if n.Op == OpColumn || n.Op == OpParam || n.Op == OpConstant ||
+		if badLiteral != nil || n.Op == OpColumn || n.Op == OpParam || n.Op == OpConstant ||
 			f != nil && f.Volatility > fn.Zoned || slices.ContainsFunc(n.Args, varies) {
 			return n
 		}
-		value, err := Eval(n, env)
+		value, err := fold(n, env)
 		if err == nil {
 			return &Expr{Op: OpConstant, Type: n.Type, Value: value.AppendValue(nil, 0)}
 		}
-		if badLiteral == nil && n.Name() == fn.CastName && n.Args[0].Type.Is(types.Unknown) {
+		if badLiteral == nil && (errors.Is(err, fn.ErrCanceled) || !errors.Is(err, errCostly) && n.Name() == fn.CastName && n.Args[0].Type.Is(types.Unknown)) {
 			badLiteral = err
 		}
 		closed[n] = true

@@ -19,6 +19,8 @@ type callSite struct {
 	strict bool
 	args   []*node
 	copies []repeater // of the constant arguments
+
+	gathered int // the most bytes of a result that was computed in pieces
 }
 
 func newCallSite(f *fn.Function, result types.Type, arity int, env *fn.Env) *callSite {
@@ -57,11 +59,19 @@ func (c *callSite) run(n *node) {
 		n.values = c.Out
 	} else {
 		n.values = vec.New(c.Out.Type)
-		for from := 0; from < size; from += piece {
+		var stop error
+		for from := 0; from < size && stop == nil; from += piece {
 			c.invoke(n, from, min(from+piece, size))
 			for i := range c.Rows {
 				n.appendFrom(from+i, c.Out, i)
 			}
+			if more := max(0, len(n.values.Data)-c.gathered); c.Env.Poll != nil {
+				stop, c.gathered = c.Env.Poll(2*more), c.gathered+more
+			}
+		}
+		for row := n.values.Len(); row < size; row++ {
+			n.values.AppendNull()
+			n.fail(row, stop)
 		}
 	}
 	n.settle()

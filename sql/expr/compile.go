@@ -39,6 +39,9 @@ func (c *compiler) intern(e *Expr) (*term, error) {
 	if t := c.byExpr[e]; t != nil {
 		return t, nil
 	}
+	if len(c.byExpr)%1024 == 0 && c.env.Err() != nil {
+		return nil, fn.ErrCanceled
+	}
 	t := &term{Expr: e, function: e.Function(), uniform: e.Op != OpColumn}
 	if !t.wellFormed() {
 		return nil, sql.Errorf(sql.InternalError, sql.NoPos, "cannot evaluate %s %s with %d arguments", e.Op, e.Func, len(e.Args))

@@ -73,6 +73,8 @@ type Call struct {
 	Errors []RowError
 
 	views [][][]byte // scratch space of arg
+
+	spent, reserved int // see spend and grown
 }
 
 // Invoke runs a kernel on c.Args. Afterwards a failed row is NULL in c.Out, and
@@ -80,7 +82,11 @@ type Call struct {
 func (c *Call) Invoke(kernel Kernel, strict bool) {
 	c.Errors = c.Errors[:0]
 	c.Out.Resize(c.Rows)
-	kernel(c)
+	if c.Env != nil && c.Env.Poll != nil {
+		c.runPolled(kernel)
+	} else {
+		kernel(c)
+	}
 	if strict {
 		c.strictNulls()
 		c.Errors = slices.DeleteFunc(c.Errors, func(e RowError) bool {
@@ -123,4 +129,7 @@ type Env struct {
 	NextSerial func(column int) int64
 	// Canceled is closed when the statement should stop. It may be nil.
 	Canceled <-chan struct{}
+	// Poll, if set, is called during long work, with the memory that a result has
+	// gained. Its error fails the rows at hand.
+	Poll func(moreBytes int) error
 }

@@ -109,6 +109,9 @@ func (c *Call) endValue(row int, data []byte, err error) {
 	if err != nil {
 		c.reject(row, err)
 		c.Out.EndValue()
+		c.spend(len(data))
+	} else if len(data) > c.reserved+PollBytes {
+		c.grown()
 	}
 }
 

@@ -31,6 +31,7 @@ type likePattern struct {
 	text   []byte // of all pieces
 	pieces [][]byte
 	err    error
+	call   *Call
 }
 
 // anyChar stands for an underscore in a piece. No text holds this byte.
@@ -41,6 +42,7 @@ func newLike(foldCase, want bool) func() Kernel {
 		var p likePattern
 		var lowered []byte
 		return func(c *Call) {
+			p.call = c
 			tryRows(c, func(i int) (int64, error) {
 				s, source := c.Args[0].Bytes(i), c.Args[1].Bytes(i)
 				if p.pieces == nil || !bytes.Equal(source, p.source) {
@@ -90,7 +92,7 @@ func (p *likePattern) matches(s []byte) bool {
 		return ok && len(s) == 0
 	}
 	for _, piece := range p.pieces[1:last] {
-		if s, ok = seekPiece(s, piece); !ok {
+		if s, ok = p.seekPiece(s, piece); !ok {
 			return false
 		}
 	}
@@ -118,7 +120,7 @@ func cutPiece(s, piece []byte) (rest []byte, ok bool) {
 }
 
 // seekPiece returns what follows the first occurrence of a piece.
-func seekPiece(s, piece []byte) (rest []byte, ok bool) {
+func (p *likePattern) seekPiece(s, piece []byte) (rest []byte, ok bool) {
 	if bytes.IndexByte(piece, anyChar) < 0 {
 		_, rest, ok = bytes.Cut(s, piece)
 		return rest, ok
@@ -126,6 +128,7 @@ func seekPiece(s, piece []byte) (rest []byte, ok bool) {
 	for i := 0; i < len(s) && !ok; i++ {
 		if utf8.RuneStart(s[i]) {
 			rest, ok = cutPiece(s[i:], piece)
+			p.call.spend(len(piece))
 		}
 	}
 	return rest, ok

@@ -152,6 +152,10 @@ func (s *search) load(row int) error {
 	var cached bool
 	if s.compiledRegexp, cached = s.cache[string(s.key)]; !cached {
 		s.compile(s.key[flags+1:], s.key[:flags])
+		s.spend(1000 * len(s.key))
+	}
+	if s.re != nil && s.Env != nil && s.Env.Poll != nil {
+		s.re.Spend = s.spend
 	}
 	return s.err
 }

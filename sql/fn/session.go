@@ -118,7 +118,7 @@ func sleep(c *Call) {
 		case <-time.After(time.Duration(min(seconds, maxSeconds) * float64(time.Second))):
 			return dst, nil
 		case <-c.Env.Canceled:
-			return nil, errorf(sql.QueryCanceled, "canceling statement due to user request")
+			return nil, ErrCanceled
 		}
 	})(c)
 }

@@ -2,6 +2,7 @@ package fn
 
 import (
 	"bytes"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 
@@ -25,7 +26,7 @@ func init() {
 		def("right", counted, build2(rightChars)).total().doc("Returns the last n characters, or all but the first -n."),
 		def("repeat", counted, build2(repeatText)).doc("Repeats text."),
 		def("replace", sig{tText, tText, tText, tText}, build3(replaceText)).doc("Replaces each occurrence of a substring."),
-		def("translate", sig{tText, tText, tText, tText}, build3(translate)).doc("Replaces or drops each character of a set."),
+		def("translate", sig{tText, tText, tText, tText}, translate).doc("Replaces or drops each character of a set."),
 		def("split_part", sig{tText, tText, tInt4, tText}, build3(splitPart)).doc("Returns the nth field, from the end if n is negative."),
 		def("string_to_array", sig{tText, tText, tTextArray}, splitToArray).seesNulls().
 			doc("Splits at a separator, or into characters if it is NULL; fields equal to a third argument become NULL."),
@@ -47,11 +48,19 @@ func init() {
 	byteUnits.register(tBytea)
 }
 
+// distinctChars keeps a set that repeats itself from costing its length for each character.
+func distinctChars(set []byte) string {
+	if len(set) < 64 {
+		return string(set)
+	}
+	return string(slices.Compact(slices.Sorted(slices.Values(bytes.Runes(set)))))
+}
+
 func registerTrim(name, where string, trim func([]byte, string) []byte) {
 	register(
 		def(name, sig{tText, tText}, build1(func(dst, s []byte) ([]byte, error) { return append(dst, trim(s, " ")...), nil })).
 			total().doc("Removes spaces, or the given characters, from "+where+"."),
-		def(name, sig{tText, tText, tText}, build2(func(dst, s, set []byte) ([]byte, error) { return append(dst, trim(s, string(set))...), nil })).total(),
+		def(name, sig{tText, tText, tText}, build2(func(dst, s, set []byte) ([]byte, error) { return append(dst, trim(s, distinctChars(set))...), nil })).total(),
 	)
 }
 
@@ -228,8 +237,13 @@ func replaceText(dst, s, old, replacement []byte) ([]byte, error) {
 	return append(dst, s...), nil
 }
 
-func translate(dst, s, from, to []byte) ([]byte, error) {
+func translate(c *Call) {
+	build3(func(dst, s, from, to []byte) ([]byte, error) { return c.translate(dst, s, from, to) })(c)
+}
+
+func (c *Call) translate(dst, s, from, to []byte) ([]byte, error) {
 	for _, r := range string(s) {
+		c.spend(len(from))
 		if place := bytes.IndexRune(from, r); place < 0 {
 			dst = utf8.AppendRune(dst, r)
 		} else {

@@ -26,6 +26,10 @@ const (
 
 // Regexp is a compiled pattern, for one goroutine.
 type Regexp struct {
+	// Spend, if set, is told of the steps that searches take.
+	Spend  func(steps int)
+	states int
+
 	whole *regexp.Regexp
 	// resumed reads one character of context, then matches as its group 1. It is
 	// nil if nothing in the pattern looks back.
@@ -76,7 +80,7 @@ func compile(source string, shortest bool) (*Regexp, error) {
 		}
 		return compiled
 	}
-	re := &Regexp{}
+	re := &Regexp{states: states(tree)}
 	re.findNeedle(tree)
 	if passLazinessDown(tree) {
 		source = tree.String()
@@ -186,7 +190,20 @@ func (re *Regexp) prepare(s []byte, from int) (_ *regexp.Regexp, offset int, kno
 // Matches reports whether s holds a match.
 func (re *Regexp) Matches(s []byte) bool {
 	engine, offset, known := re.prepare(s, 0)
-	return known != nil || engine != nil && engine.Match(s[offset:])
+	if engine == nil {
+		return known != nil
+	}
+	if long := re.reader(s[offset:]); long != nil {
+		return engine.MatchReader(long)
+	}
+	return engine.Match(s[offset:])
+}
+
+func (re *Regexp) search(engine *regexp.Regexp, s []byte) Match {
+	if long := re.reader(s); long != nil {
+		return engine.FindReaderSubmatchIndex(long)
+	}
+	return engine.FindSubmatchIndex(s)
 }
 
 // Match holds the start and end of a match and then of each group, or -1 for a
@@ -217,13 +234,13 @@ func (re *Regexp) Find(s []byte, from int) Match {
 	if engine == nil {
 		return known
 	}
-	m := Match(engine.FindSubmatchIndex(s[offset:])).shift(offset)
+	m := re.search(engine, s[offset:]).shift(offset)
 	if m != nil && engine == re.resumed {
 		m = m[2:]
 	}
 	if len(m) > 2 && re.groups != nil {
-		if divided := re.groups.FindSubmatchIndex(s[m[0]:m[1]]); divided != nil {
-			return Match(divided).shift(m[0])
+		if divided := re.search(re.groups, s[m[0]:m[1]]); divided != nil {
+			return divided.shift(m[0])
 		}
 	}
 	return m

@@ -17,7 +17,7 @@ const (
 	// MaxTextBytes keeps offsets within 32 bits.
 	MaxTextBytes = 1 << 30
 	// MaxTokens bounds the memory of a message's tokens and trees to about 1 GiB.
-	MaxTokens = 1 << 24
+	MaxTokens = 1 << 23
 )
 
 // Kind is the lexical class of a Token.
