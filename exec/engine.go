@@ -96,6 +96,8 @@ type Call struct {
 	Emit func(*vec.Batch) error
 	// Abort, if set, ends the statement's context and a blocked Emit, from any goroutine.
 	Abort func(cause error)
+
+	Runners *Runners // may be nil
 }
 
 // Open recovers a data directory and starts the epoch loop.

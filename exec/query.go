@@ -5,19 +5,15 @@ import (
 	"slices"
 
 	"freshet/exec/edit"
-	"freshet/exec/flow"
 	"freshet/exec/machine"
 	"freshet/exec/op"
 	"freshet/exec/pgcatalog"
-	"freshet/exec/stored"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
 	"freshet/sql/fn"
-	"freshet/sql/types"
 	"freshet/sql/vec"
-	"freshet/state"
 )
 
 // reading is what one statement sees: a version, with uncommitted writes on top.
@@ -29,6 +25,7 @@ type reading struct {
 	env     *fn.Env
 	notice  func(sql.Notice)
 	warned  *Warned
+	runners *Runners
 
 	catalog pgcatalog.Reader
 
@@ -37,52 +34,8 @@ type reading struct {
 
 func (e *Engine) newReading(ctx context.Context, v *machine.Version, writes edit.Set, c Call) *reading {
 	c.Env.Epoch, c.Env.Canceled = v.Epoch, ctx.Done()
-	r := &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &c.Env, notice: c.Notice, warned: c.Warned}
+	r := &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &c.Env, notice: c.Notice, warned: c.Warned, runners: c.Runners}
 	return r.withCatalog(c.Session)
-}
-
-// run evaluates a one-off plan with the operators that views use: one worker,
-// one epoch, and state that never reaches the disk. Every weight that it emits is 1.
-func (r *reading) run(p *plan.Plan, emit op.Emitter) error {
-	var inputs []flow.Input
-	for _, node := range flow.Scans(p) {
-		read, err := r.scan(node)
-		if err != nil {
-			return err
-		}
-		inputs = append(inputs, flow.Input{Read: read, After: slices.Repeat([]types.EventTime{types.EndOfTime}, len(node.Columns))})
-	}
-	memory := share{budget: &r.engine.memory, what: "query"}
-	defer memory.release()
-	store, reserved, out := state.Scratch(), int64(0), stored.NewBatcher(p.Root().Types(), emit)
-	check := func() error {
-		if r.ctx.Err() != nil {
-			return context.Cause(r.ctx)
-		}
-		return memory.resize(reserved + store.MemoryBytes())
-	}
-	reserve := func(bytes int) error {
-		reserved += int64(bytes)
-		return check()
-	}
-	defer func(outer func(int) error) { r.env.Poll = outer }(r.env.Poll)
-	r.env.Poll = reserve
-	graph, err := flow.New(flow.Config{
-		Plan: p, Workers: 1, Env: r.env, Store: store, Check: check,
-		Output:   func(_ int, b *vec.Batch) error { return out.AddUnits(b) },
-		RowError: func(_ int, _ *vec.Batch, _ int, err error) error { return err },
-		Reserve:  reserve,
-	})
-	if err == nil {
-		err = graph.Run(inputs, true)
-	}
-	if r.ctx.Err() != nil {
-		return context.Cause(r.ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return out.Flush()
 }
 
 // scan returns the function that emits the rows of a Scan node.
@@ -146,6 +99,9 @@ func (r *reading) relation(id catalog.ID) (*machine.Relation, error) {
 
 // evaluate computes expressions that read no column.
 func evaluate(exprs []*expr.Expr, env *fn.Env) ([]*vec.Vector, error) {
+	if len(exprs) == 1 && exprs[0].Op == expr.OpParam && exprs[0].Index < len(env.Params) { // as in a point read
+		return env.Params[exprs[0].Index:][:1], nil
+	}
 	program, err := expr.Compile(exprs, env)
 	if err != nil {
 		return nil, err

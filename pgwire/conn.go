@@ -109,7 +109,7 @@ func (c *conn) step(ctx context.Context) error {
 		return c.readyUnlessOver(ctx)
 	case *pgproto3.Sync:
 		c.skipping = false
-		c.report(ctx, c.cancellable(ctx, c.session.Sync))
+		c.report(ctx, c.session.Sync(ctx)) // nothing cancels a commit
 		return c.readyUnlessOver(ctx)
 	case *pgproto3.Flush:
 		return c.out.flush()

@@ -109,7 +109,7 @@ func TestSubscriptionResumesAfterAnEpoch(t *testing.T) {
 }
 
 func BenchmarkPreparedPointRead(b *testing.B) {
-	conn := connect(b, start(b), "CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t SELECT n, n FROM generate_series(1, 1000) n")
+	conn := connect(b, start(b), "CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t SELECT n, n FROM generate_series(1, 1000) n", "CHECKPOINT")
 	b.ReportAllocs()
 	for b.Loop() {
 		var n int

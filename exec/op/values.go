@@ -50,6 +50,10 @@ func evaluate(dst *vec.Vector, e *expr.Expr, env *fn.Env) error {
 		dst.DecodeValue(e.Value)
 		return nil
 	}
+	if e.Op == expr.OpParam && e.Index < len(env.Params) {
+		dst.AppendFrom(env.Params[e.Index], 0)
+		return nil
+	}
 	program, err := expr.Compile([]*expr.Expr{e}, env)
 	if err != nil {
 		return err

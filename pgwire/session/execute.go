@@ -133,7 +133,7 @@ func (s *Session) call(planned *planner.Planned, params []*vec.Vector) exec.Call
 		s.notice(n)
 	}
 	env := fn.Env{Zone: s.settings.Zone, Now: s.txn.start, StatementStart: time.Now(), Params: params, Setting: s.setting, Assign: s.setConfig, Schemas: s.schemas(s.engine.Catalog())}
-	return exec.Call{Env: env, Session: introspection{s}, Notice: s.notice, Warned: &s.warned, Abort: s.interrupter()}
+	return exec.Call{Env: env, Session: introspection{s}, Notice: s.notice, Warned: &s.warned, Abort: s.interrupter(), Runners: &s.runners}
 }
 
 // runPlan returns the number of rows that the plan wrote, or else returned.

@@ -91,8 +91,8 @@ type Session struct {
 	warned   exec.Warned
 	backend  *pgcatalog.Backend
 
+	runners      exec.Runners
 	stopPlanning <-chan struct{} // see Planning
-	warned       exec.Warned
 }
 
 // New opens a session. It fails if a setting of the login is refused.

@@ -58,7 +58,7 @@ func startStream(ctx context.Context, call exec.Call, endless bool, produce prod
 	life, cancel := context.WithCancelCause(context.Background())
 	s := &stream{endless: endless, notice: call.Notice, cancel: cancel, events: make(chan event), resume: make(chan struct{}, 1)}
 	call.Emit = func(b *vec.Batch) error { return s.offer(life, event{batch: b.Clone()}) }
-	call.Abort = cancel
+	call.Abort, call.Runners = cancel, nil                                    // the runners belong to the session's goroutine
 	call.Notice = func(n sql.Notice) { _ = s.offer(life, event{notice: &n}) } // the next Emit reports a stop
 	go func() {
 		defer close(s.events)
