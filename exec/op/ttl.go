@@ -52,7 +52,7 @@ func newExpiring(c Config) (Operator, error) {
 	case *distinct:
 		e.distinctValues(o)
 	case *firstRows:
-		e.byKey(table, node.First.Partition, func(key []byte, _ Emitter) (expiry.Fate, error) { return forgetKey(o.seen, key) }, nil)
+		e.byKey(table, node.First.Partition, func(key []byte, _ Emitter) (expiry.Fate, error) { return forgetKey(o.seen, key) }, nil).Ahead = o.seen.Warm
 	case *shortlist:
 		e.shortlists(o)
 	case *topN:
@@ -102,7 +102,7 @@ func (c *Config) openStamps(table int, kind expiry.Kind) *expiry.Set {
 }
 
 // expire is Set.Expire, and asks for an epoch when the next entry is due.
-func (c *Config) expire(stamps *expiry.Set, visit func(key, name []byte) (expiry.Fate, error)) error {
+func (c *Config) expire(stamps *expiry.Set, visit expiry.Visitor) error {
 	due, err := stamps.Expire(visit)
 	if !c.Epoch.TTL.EventTime {
 		c.Findings.Due = min(c.Findings.Due, due)

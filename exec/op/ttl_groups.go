@@ -47,7 +47,7 @@ func (e *expiring) groups(a *aggregate) {
 		}
 		a.table.Delete(entry)
 		return expiry.Fate{Lost: held}, cmp.Or(r.applier.Abandon(key, r.scope), r.flushIfFull(out))
-	}, nil)
+	}, nil).Ahead = a.table.Warm
 	e.sweeps = append(e.sweeps, func(out Emitter) error {
 		if r.keys.Len() == 0 {
 			return nil
@@ -67,7 +67,7 @@ func (e *expiring) distinctValues(d *distinct) {
 		retracted.Reset()
 		return err
 	})
-	e.byKey(0, leadingColumns(d.spec.Keys), func(key []byte, _ Emitter) (expiry.Fate, error) { return forgetKey(d.table, key) }, nil)
+	e.byKey(0, leadingColumns(d.spec.Keys), func(key []byte, _ Emitter) (expiry.Fate, error) { return forgetKey(d.table, key) }, nil).Ahead = d.table.Warm
 	if !d.spec.Retracts {
 		return
 	}

@@ -23,6 +23,7 @@ func (e *expiring) newBag(table *bag.Table, number int) *expiringBag {
 		kind = expiry.Blocks
 	}
 	b := &expiringBag{table, e.openStamps(number, kind)}
+	b.stamps.Ahead = table.Warm
 	table.Watch(b)
 	e.sweeps = append(e.sweeps, func(Emitter) error {
 		return e.expire(b.stamps, func(key, item []byte) (expiry.Fate, error) {

@@ -65,7 +65,7 @@ func (e *expiring) shortlists(s *shortlist) {
 			s.emitChanges(nil, s.stored(entry))
 		}
 		return err
-	}))
+	})).Ahead = s.table.Warm
 	e.thenFlush(s.flush)
 }
 

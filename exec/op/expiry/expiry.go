@@ -22,6 +22,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"freshet/exec/audit"
+	"freshet/exec/op/sorted"
 	"freshet/exec/op/timed"
 	"freshet/planner/plan"
 	"freshet/sql/types"
@@ -99,7 +100,11 @@ type Set struct {
 	stamp, stampOf int64 // Time.Stamp, rounded and as it is
 	record         timed.Row
 	entry, value   []byte
-	taken          []byte
+
+	// Ahead, if set, hears of the keys that Expire is about to visit.
+	Ahead func(keys [][]byte)
+	taken sorted.List // records, with their times for weights
+	keys  [][]byte
 }
 
 // Open opens a Set.
@@ -253,67 +258,4 @@ func (s *Set) Alters() { s.Findings.Revived.Observe(0, 1) }
 func (s *Set) Counted(key []byte) error {
 	_, _, err := s.departed.Take(audit.Of(key))
 	return err
-}
-
-// Fate is what has become of an entry that was due.
-type Fate struct {
-	Lost bool // it was there, and is gone
-
-	// WaitMicros, if positive, is how long it must stay before it is visited again.
-	WaitMicros int64
-}
-
-// Expire visits the entries that are due, in no order, and returns the Now at
-// which the next may be. Visit must not use the Set.
-func (s *Set) Expire(visit func(key, name []byte) (Fate, error)) (due types.EventTime, err error) {
-	if s.Time.Now == types.NoWatermark {
-		return types.EndOfTime, s.agenda.Flush()
-	}
-	through, first := s.Time.Now.Shift(-s.Micros), s.round(s.Time.First)
-	next, err := s.agenda.Take(int64(through), func(r *timed.Row) error {
-		s.taken = append(s.taken[:0], r.Payload...)
-		key, name := s.taken, []byte(nil)
-		if s.Kind != Keys {
-			size, n := binary.Uvarint(key)
-			key, name = key[n:][:size], key[n:][size:]
-		}
-		return s.expire(key, name, r.Time, through, first, visit)
-	})
-	return types.EventTime(next).Shift(s.Micros), err
-}
-
-// expire deals with the record of one entry, which has left the agenda.
-func (s *Set) expire(key, name []byte, stamp int64, through types.EventTime, first int64, visit func(key, name []byte) (Fate, error)) (err error) {
-	var entry state.Entry
-	shard, again := state.ShardOf(key), stamp
-	if s.stamps != nil {
-		if entry, err = s.find(key, name); err != nil {
-			return err
-		}
-		stamp, _, _ = s.read(entry)
-		again = s.turn(stamp, shard)
-	}
-	if stamp < first {
-		stamp, again = first, s.turn(first, shard)
-	}
-	var fate Fate
-	if again <= int64(through) {
-		if fate, err = visit(key, name); err != nil {
-			return err
-		}
-		again = int64(through.Shift(fate.WaitMicros))
-	}
-	if again > int64(through) {
-		if s.stamps != nil {
-			s.write(entry, stamp, again)
-		}
-		return s.file(shard, key, name, again, 1)
-	}
-	if s.stamps != nil {
-		s.stamps.Delete(entry)
-	}
-	if !fate.Lost {
-		return nil
-	}
-	return s.departed.Add(audit.Of(key), stamp)
 }

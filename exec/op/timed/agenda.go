@@ -129,8 +129,8 @@ func (a *Agenda) Flush() (err error) {
 }
 
 // Take removes the rows whose times are at most through, and visits them in no
-// order. Visit may add later rows to the same shard, once it is done with the one
-// that it was given. Take returns the least time that is left, or math.MaxInt64.
+// order. Visit may Add later rows once it is done with its own, and then another
+// Take must follow. Take returns the least time that is left, or math.MaxInt64.
 func (a *Agenda) Take(through int64, visit func(*Row) error) (next int64, err error) {
 	next = math.MaxInt64
 	for i := range a.pages {

@@ -1,0 +1,115 @@
+package exec
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"freshet/exec/audit"
+	"freshet/sql/vec"
+	"freshet/state"
+)
+
+var (
+	ttlKeys      = flag.Int("ttl.keys", 50_000_000, "how many keys BenchmarkEverNewKeys streams")
+	ttlLiveKeys  = flag.Int("ttl.live", 1_000_000, "how many of them one TTL holds")
+	ttlMemoryMiB = flag.Int64("ttl.memory", 2048, "its memory budget in MiB")
+)
+
+// ttlSample is a view's size after some keys.
+type ttlSample struct {
+	keys, entries, memoryBytes, diskBytes float64
+	wall, cpu                             time.Duration
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkEverNewKeys streams keys that never come back through a view with a TTL.
+// It logs the peak sizes and the throughput of each tenth of the input, and compares
+// the ninth with the second. The first fills the state, and the last empties it.
+func BenchmarkEverNewKeys(b *testing.B) {
+	for b.Loop() {
+		db := newDB(b, func(c *Config) {
+			c.FS, c.DataDir, c.Now, c.CheckpointInterval, c.MemoryBytes = vfs.Default, b.TempDir(), time.Now, 10*time.Second, *ttlMemoryMiB<<20
+		})
+		start, startCPU := time.Now(), cpuTime(b)
+		db.run(fmt.Sprintf(`CREATE SOURCE g (k bigint, ts timestamptz, WATERMARK FOR ts AS ts - INTERVAL '1 second')
+			WITH (connector = 'generator', rows = %d, rows_per_second = %d, start_time = '2000-01-01', fields.k.kind = 'sequence')`, *ttlKeys, *ttlLiveKeys/100),
+			"CREATE MATERIALIZED VIEW v WITH (changelog_retention = '2 seconds') AS SELECT k, count(*) AS n FROM g GROUP BY k TTL INTERVAL '100 seconds'")
+		var tenths []ttlSample
+		var peak ttlSample
+		for len(tenths) < 10 {
+			time.Sleep(100 * time.Millisecond)
+			s := sampleView(db)
+			peak = ttlSample{s.keys, max(peak.entries, s.entries), max(peak.memoryBytes, s.memoryBytes), max(peak.diskBytes, s.diskBytes), time.Since(start), cpuTime(b) - startCPU}
+			if s.keys >= float64((len(tenths)+1)*(*ttlKeys)/10) {
+				tenths, peak = append(tenths, peak), ttlSample{}
+			}
+		}
+		db.close()
+		reportTenths(b, tenths)
+		b.ReportMetric(100*float64(auditTime(b))/float64(tenths[9].cpu), "audit-%cpu")
+	}
+}
+
+func sampleView(db *testDB) (s ttlSample) {
+	number := func(text string) float64 {
+		n, err := strconv.ParseFloat(text, 64)
+		db.check(err)
+		return n
+	}
+	sizes := strings.Fields(db.run(`SELECT (SELECT coalesce(sum(position), 0) FROM freshet.sources), (SELECT sum(entries) FROM freshet.state_tables)`)[0])
+	s.keys, s.entries = number(sizes[0]), number(sizes[1])
+	db.check(db.submit(&request{run: func(d *draft) error {
+		store := d.loop.dir.Store()
+		s.memoryBytes, s.diskBytes = float64(store.MemoryBytes()), float64(store.DiskBytes())
+		return nil
+	}}))
+	return s
+}
+
+func reportTenths(b *testing.B, tenths []ttlSample) {
+	var perSecond, perCPUSecond []float64
+	for i, s := range tenths {
+		last := slices.Concat([]ttlSample{{}}, tenths)[i]
+		perSecond = append(perSecond, (s.keys-last.keys)/(s.wall-last.wall).Seconds())
+		perCPUSecond = append(perCPUSecond, (s.keys-last.keys)/(s.cpu-last.cpu).Seconds())
+		b.Logf("%9.0f keys: %8.0f entries, %5.0f MiB in memory, %5.0f MiB on disk, %8.0f keys/s, %8.0f keys per CPU second",
+			s.keys, s.entries, s.memoryBytes/(1<<20), s.diskBytes/(1<<20), perSecond[i], perCPUSecond[i])
+	}
+	b.ReportMetric(tenths[9].keys/tenths[9].wall.Seconds(), "keys/s")
+	b.ReportMetric(perSecond[8]/perSecond[1], "end/start")
+	b.ReportMetric(perCPUSecond[8]/perCPUSecond[1], "end/start-cpu")
+}
+
+// auditTime does the run's work on fingerprints again, alone: each key is sought
+// when it comes, and added when it leaves.
+func auditTime(b *testing.B) time.Duration {
+	start := cpuTime(b)
+	departed := audit.OpenDeparted(state.Scratch(), state.TableID{}, state.Owner{Workers: 1}, new(bool))
+	var key []byte
+	for k := range int64(*ttlKeys) {
+		key = vec.AppendIntKey(key[:0], k)
+		_, _, err := departed.Take(audit.Of(key))
+		if key = vec.AppendIntKey(key[:0], k-int64(*ttlLiveKeys)); err == nil {
+			err = departed.Add(audit.Of(key), k)
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	return cpuTime(b) - start
+}
