@@ -78,6 +78,8 @@ var ttlViews = []ttlView{
 	{name: "popular", query: fmt.Sprintf(ttlRanked, "row_number()", "n DESC, v", ttlCounts+" c", 2), mixesKeys: true, renumbers: true},
 	{name: "leaders", query: "SELECT k, count(*) AS n FROM e GROUP BY k ORDER BY n DESC, k LIMIT 3", mixesKeys: true},
 	{name: "running", query: "SELECT k, v, sum(v) OVER (PARTITION BY k ORDER BY ts) AS s FROM e"},
+	{name: "neighbours", query: `SELECT k, v, rank() OVER w AS r, lag(v, 2) OVER w AS a, lead(v) OVER w AS b, max(v) OVER (w ROWS 1 PRECEDING) AS c,
+		count(*) OVER (w RANGE INTERVAL '4 seconds' PRECEDING) AS d FROM e WINDOW w AS (PARTITION BY k ORDER BY ts)`},
 	{name: "shares", query: "SELECT k, id, count(*) OVER (PARTITION BY k) AS n FROM u"},
 	{name: "final_sums", query: "SELECT k, v, lead(v) OVER (PARTITION BY k ORDER BY ts) AS l FROM e EMIT ON WINDOW CLOSE", onlyLive: true},
 

@@ -32,6 +32,9 @@ func (p *planner) explain(s *ast.Explain) (plan.Statement, error) {
 		explained = statement.Rows
 	case *plan.Create:
 		explained, options.Streaming = statement.Plan, true
+		if statement.Relation.TTL.Micros > 0 {
+			l.add(ttlTitle(statement.Relation))
+		}
 	}
 	if explained == nil {
 		return nil, bind.Unsupported(s.Statement.Position(), "EXPLAIN of this statement", "Explain a query, a write, CREATE MATERIALIZED VIEW or CREATE SINK.")

@@ -1,6 +1,9 @@
 package planner
 
 import (
+	"fmt"
+	"time"
+
 	"freshet/planner/bind"
 	"freshet/planner/plan"
 	"freshet/sql"
@@ -70,4 +73,17 @@ func (p *planner) defineViewTTL(r *catalog.Relation, compiled *plan.Plan, ttl *a
 	r.TTL.Forgets = r.Kind != catalog.Sink && (root.AppendOnly || root.Expire != nil && root.Expire.Time != nil)
 	r.TTL.EventTime, err = followsEventTime(ttl, watermarked, inputs)
 	return err
+}
+
+// ttlTitle is the line of EXPLAIN for a relation's TTL.
+func ttlTitle(r *catalog.Relation) string {
+	clock := "processing"
+	if r.TTL.EventTime {
+		clock = "event"
+	}
+	title := fmt.Sprintf("TTL %s on %s time", time.Duration(r.TTL.Micros)*time.Microsecond, clock)
+	if r.Kind == catalog.Sink {
+		return title
+	}
+	return title + ", stored rows: retention ttl"
 }

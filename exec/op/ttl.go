@@ -58,12 +58,12 @@ func newExpiring(c Config) (Operator, error) {
 	case *topN:
 		e.tops(o)
 	case *over:
-		e.partitions(o.table, node.Over.Partition)
+		e.partitions(o.table, node.Over.Partition, pruning(o))
 	case *finalOver:
 		e.byKey(table, node.Over.Partition, o.forget, nil)
 		e.thenFlush(o.flush)
 	case *sessions:
-		e.partitions(o.table, node.Sessions.Partition)
+		e.partitions(o.table, node.Sessions.Partition, nil)
 	case *lookupJoin:
 		e.lookupRows(o)
 	case *temporalJoin:

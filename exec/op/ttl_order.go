@@ -3,9 +3,11 @@ package op
 import (
 	"bytes"
 	"cmp"
+	"slices"
 
 	"freshet/exec/op/expiry"
 	"freshet/exec/op/sorted"
+	"freshet/planner/plan"
 	"freshet/sql/vec"
 	"freshet/state"
 )
@@ -25,9 +27,34 @@ func forgetRows(table *state.Ordered, key []byte, rows *sorted.List) (fate expir
 }
 
 // partitions frees each partition as a whole, since any row may bear on any other.
-func (e *expiring) partitions(table *state.Ordered, partition []int) {
+func (e *expiring) partitions(table *state.Ordered, partition []int, again func([]byte, Emitter) error) {
 	var rows sorted.List
-	e.byKey(0, partition, func(key []byte, _ Emitter) (expiry.Fate, error) { return forgetRows(table, key, &rows) }, nil)
+	e.byKey(0, partition, func(key []byte, _ Emitter) (expiry.Fate, error) { return forgetRows(table, key, &rows) }, again)
+}
+
+// pruning returns what bounds a partition that never goes quiet, or nil. If rows only
+// arrive, in order of time, it frees those that no later one can look back to.
+func pruning(o *over) func([]byte, Emitter) error {
+	spec, in := o.Node.Over, o.Inputs[0]
+	if !in.AppendOnly || len(spec.By) == 0 || spec.By[0].Desc ||
+		!slices.ContainsFunc(in.Marks, func(m plan.Mark) bool { return m.Column == spec.By[0].Column }) {
+		return nil
+	}
+	f := &finalOver{over: o, times: newNameTimes()}
+	return func(key []byte, _ Emitter) error {
+		o.loaded.Reset()
+		err := o.table.Ascend(key, nil, func(name, value []byte) bool {
+			settled := f.times.of(name) < int64(f.watermark())
+			if settled {
+				o.loaded.Add(name, storedCount(value))
+			}
+			return settled
+		})
+		rows := o.loaded.Rows
+		final := f.reached(o.evaluator.Ahead, rows, len(rows))
+		kept := max(min(f.reached(o.evaluator.Back, rows, final), final-1), 0) // one row has the carry
+		return cmp.Or(err, deleteRows(o.table, key, rows[:kept]))
+	}
 }
 
 // forget ends a partition, unless a frame is still open in time. Rows that wait

@@ -64,6 +64,8 @@ func (l *lowering) freeByTTL(n *plan.Node, forgetful map[*plan.Node]bool) (freed
 		}
 		expires := s.Retention == plan.Unbounded || s.Retention == plan.ByInput
 		switch {
+		case s.Audit:
+			expires = false
 		case isGlobal(n):
 			if expires = false; s.Retention == plan.ByInput && forgetful[in] {
 				s.Retention = plan.Unbounded
