@@ -56,7 +56,7 @@ func (b *Builder) Cols() []*vec.Vector { return b.out.Rows.Cols }
 // upsert's value leaves out come from the key of its message.
 func (b *Builder) Accept(diff int64) error {
 	if diff != 1 && diff != -1 {
-		return fmt.Errorf("the field %q must be 1 or -1", DiffField)
+		return ErrBadDiff
 	}
 	cols, row := b.Cols(), b.out.Rows.Len()
 	if b.schema.Envelope == Upsert && len(b.key.data) > 0 && b.lacksKey(cols, row) {

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"fmt"
 	"strings"
 
 	"freshet/sql"
@@ -32,6 +33,9 @@ func IsDiffField(name string) bool { return strings.EqualFold(strings.TrimSpace(
 // them only inserts and replaces.
 var ErrNoDiff = sql.Errorf(sql.BadCopyFileFormat, sql.NoPos, "the input has no field %q, so it is no changelog", DiffField).
 	WithHint("Use FORMAT PLAIN for rows as they are.")
+
+// ErrBadDiff refuses a change whose weight is another.
+var ErrBadDiff = fmt.Errorf("the field %q must be 1 or -1", DiffField)
 
 // parseDiff returns 0 for what is no weight.
 func parseDiff(text []byte) int64 {

@@ -31,8 +31,8 @@ var foreignStarts = []struct{ magic, what, fix string }{
 	{"\x04\x22\x4d\x18", "compressed with lz4", "Decompress it"},
 	{"BZh91AY&SY", "compressed with bzip2", "Decompress it"},
 	{"PK\x03\x04", "a ZIP archive or a spreadsheet", "Unpack it or save it as CSV"},
-	{"PAR1\x15", "in Parquet format", "Convert it to JSON lines or CSV"},
-	{"Obj\x01", "in Avro format", "Convert it to JSON lines or CSV"},
+	{"PAR1\x15", "in Parquet format", "Use ENCODE PARQUET on files"},
+	{"Obj\x01", "in Avro format", "Use ENCODE AVRO on files"},
 	{"\xff\xfe", "encoded in UTF-16", "Save it as UTF-8"},
 	{"\xfe\xff", "encoded in UTF-16", "Save it as UTF-8"},
 }
@@ -43,7 +43,7 @@ func parseContext(context []byte) (framing, []byte, error) {
 		return atStart, nil, nil
 	}
 	if len(context) < 2 || context[0] != contextVersion || framing(context[1]) > inOverlong {
-		return 0, nil, sql.Errorf(sql.DataCorrupted, sql.NoPos, "the stored state of a decoder is damaged or of an unknown version")
+		return 0, nil, ErrBadCursor
 	}
 	return framing(context[1]), context[2:], nil
 }
@@ -59,7 +59,7 @@ func (f *framing) seek(data []byte, last bool) (used int, err error) {
 	case atStart:
 		for _, start := range foreignStarts {
 			if bytes.HasPrefix(data, []byte(start.magic)) {
-				return 0, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "the input is %s, which is not supported", start.what).
+				return 0, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "the input is %s, and not text in UTF-8", start.what).
 					WithHint("%s, or choose a path that leaves it out.", start.fix)
 			}
 		}

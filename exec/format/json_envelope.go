@@ -193,7 +193,7 @@ func (r *jsonRecords) ReadKey(_ context.Context, key []byte, cols []*vec.Vector)
 		}
 		text = w.payload
 	}
-	first, sole := skipSpace(text, 0), r.schema.soleKey(r.columns)
+	first, sole := skipSpace(text, 0), r.schema.SoleKey(r.columns)
 	if byteAt(text, first) == '{' || sole == unused {
 		return d.keys.ReadRow(text, cols)
 	}

@@ -14,6 +14,7 @@ import (
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
 	"freshet/sql/option"
+	"freshet/sql/types"
 )
 
 // Schema is what all encodings know of a relation: which column a name means,
@@ -90,9 +91,9 @@ func NewSchema(r *catalog.Relation, options *option.Reader, zone *time.Location,
 // identifies reports whether a removal needs the column.
 func (s *Schema) identifies(column int) bool { return !s.Keyed || slices.Contains(s.key, column) }
 
-// soleKey returns the place among columns of the only one that a key must give,
+// SoleKey returns the place among columns of the only one that a key must give,
 // or unused.
-func (s *Schema) soleKey(columns []int) int {
+func (s *Schema) SoleKey(columns []int) int {
 	place := slices.IndexFunc(columns, s.identifies)
 	if place < 0 || slices.ContainsFunc(columns[place+1:], s.identifies) {
 		return unused
@@ -146,5 +147,45 @@ func (s *Schema) project(columns []int, keyOnly bool) (converters []converter, p
 }
 
 func (s *Schema) newConverter(column int) converter {
-	return newConverter(s.columns[column].Name, s.columns[column].Type, s.zone, s.unit)
+	return newConverter(s.Name(column), s.Type(column), s.zone, s.unit)
+}
+
+// DiffColumn is the number of a bigint column that stands for DiffField.
+const DiffColumn = -1
+
+func (s *Schema) column(number int) catalog.Column {
+	if number == DiffColumn {
+		return catalog.Column{Name: DiffField, Type: types.Of(types.Int8)}
+	}
+	return s.columns[number]
+}
+
+// Type returns the type of a column.
+func (s *Schema) Type(column int) types.Type { return s.column(column).Type }
+
+// Name returns the name of a column.
+func (s *Schema) Name(column int) string { return s.column(column).Name }
+
+// Bind returns for each of columns the index of the name that means it, or -1.
+// With keyOnly, that is -1 for all that a removal does not need. It fails with
+// ErrNoColumns if no name means any declared column.
+func (s *Schema) Bind(names []string, columns []int, keyOnly bool) (fields []int, err error) {
+	fields = slices.Repeat([]int{unused}, len(columns))
+	best, tied := make([]match, len(columns)), make([]bool, len(columns))
+	err = ErrNoColumns
+	for i, name := range names {
+		column, quality := s.findHeading([]byte(name))
+		if quality == noMatch {
+			continue
+		}
+		err = nil
+		if place := slices.Index(columns, column); place >= 0 && quality >= best[place] && (!keyOnly || s.identifies(column)) {
+			fields[place], best[place], tied[place] = i, quality, quality == best[place]
+		}
+	}
+	if place := slices.Index(tied, true); place >= 0 {
+		return nil, sql.Errorf(sql.AmbiguousColumn, sql.NoPos, "the input names column %q more than once", s.Name(columns[place])).
+			WithHint("Rename one of them in the file.")
+	}
+	return fields, err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 
 	"freshet/sql"
@@ -20,6 +19,38 @@ type Logical struct {
 	Exponent int   // a unit of a time, timestamp or interval is 10^Exponent microseconds
 	Scale    int32 // of a Numeric
 	Unsigned bool  // an Int8 holds the bits of a number without a sign
+}
+
+// LogicalOf returns the type in which the values of t, or of its elements, are
+// written. What an encoding cannot hold exactly is written as text.
+func LogicalOf(t types.Type) Logical {
+	switch t.ID {
+	case types.Bool, types.Int4, types.Int8, types.Float4, types.Float8, types.Bytea,
+		types.Date, types.Time, types.Timestamp, types.TimestampTZ, types.UUID:
+		return Logical{Type: t.ID}
+	case types.Int2:
+		return Logical{Type: types.Int4}
+	case types.JSON, types.JSONB:
+		return Logical{Type: types.JSON}
+	case types.Numeric:
+		if t.Sized && t.Scale >= 0 && int32(t.Scale) <= t.Precision && t.Precision <= types.MaxDigits {
+			return Logical{Type: t.ID, Scale: int32(t.Scale)}
+		}
+	}
+	return Logical{Type: types.Text}
+}
+
+// Days32 returns a date in 32 bits, whose extremes stand for the infinities.
+func Days32(days int64) int32 { return int32(min(max(days, math.MinInt32), math.MaxInt32)) }
+
+// AppendCoefficient appends the 16 bytes of d at a scale, in big-endian two's complement.
+func AppendCoefficient(dst []byte, d types.Decimal, scale int32) ([]byte, error) {
+	if !d.IsFinite() {
+		return dst, sql.Errorf(sql.NumericValueOutOfRange, sql.NoPos, "a decimal of a fixed scale cannot hold %s", d).
+			WithHint("Cast the column to numeric without a precision, which is written as text.")
+	}
+	d, err := d.Round(scale)
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(d.Hi)), d.Lo), err
 }
 
 // The exponents of the usual units.
@@ -45,6 +76,12 @@ func (s *Schema) NewSetter(column int, from Logical, elements bool) *Setter {
 	if elements {
 		return newSetter(c.forElements(), from)
 	}
+	return newSetter(&c, from)
+}
+
+// NewJSONSetter returns a setter for a vector of type json.
+func (s *Schema) NewJSONSetter(from Logical) *Setter {
+	c := newConverter("", types.Of(types.JSON), s.zone, s.unit)
 	return newSetter(&c, from)
 }
 
@@ -198,7 +235,7 @@ func (s *Setter) Bytes(v *vec.Vector, data []byte) error {
 		}
 		s.target(v).AppendBytes(data)
 		return s.finish(v)
-	case s.c.typ.Is(types.Bytea):
+	case s.c.typ.Is(types.Bytea) && id != types.UUID:
 		return form.EndValue(v, append(v.Data, data...))
 	case s.c.class == textClass && len(data) <= MaxRecordBytes && skipPlain(data, 0) == len(data):
 		return form.EndValue(v, append(v.Data, data...))
@@ -227,34 +264,4 @@ func DecimalOfBytes(data []byte, scale int32) (types.Decimal, error) {
 		return d, types.ErrDecimalOverflow
 	}
 	return d, nil
-}
-
-// Type returns the type of a column.
-func (s *Schema) Type(column int) types.Type { return s.columns[column].Type }
-
-// Name returns the name of a column.
-func (s *Schema) Name(column int) string { return s.columns[column].Name }
-
-// Bind returns for each of columns the index of the name that means it, or -1.
-// With keyOnly, that is -1 for all that a removal does not need. It fails with
-// ErrNoColumns if no name means any declared column.
-func (s *Schema) Bind(names []string, columns []int, keyOnly bool) (fields []int, err error) {
-	fields = slices.Repeat([]int{unused}, len(columns))
-	best, tied := make([]match, len(columns)), make([]bool, len(columns))
-	err = ErrNoColumns
-	for i, name := range names {
-		column, quality := s.findHeading([]byte(name))
-		if quality == noMatch {
-			continue
-		}
-		err = nil
-		if place := slices.Index(columns, column); place >= 0 && quality >= best[place] && (!keyOnly || s.identifies(column)) {
-			fields[place], best[place], tied[place] = i, quality, quality == best[place]
-		}
-	}
-	if place := slices.Index(tied, true); place >= 0 {
-		return nil, sql.Errorf(sql.AmbiguousColumn, sql.NoPos, "the input names column %q more than once", s.Name(columns[place])).
-			WithHint("Rename one of them in the file.")
-	}
-	return fields, err
 }
