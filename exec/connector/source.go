@@ -81,6 +81,10 @@ type Partition struct {
 	Expires bool
 	Oldest  int64
 
+	// Ordered, if set on all, has partitions read one at a time, by name. Warm asks
+	// to go on with this one before its equals, since a pause would be costly.
+	Ordered, Warm bool
+
 	// Lost says that input has vanished unread since the last report.
 	Lost bool
 }

@@ -23,7 +23,9 @@ type converter struct {
 	class valueClass
 	limit int64 // the largest value of an integer type
 	zone  *time.Location
-	unit  timeUnit
+	clock types.Clock
+	spelling
+	respelt []byte
 
 	connect *connectField // set if JSON follows the conventions of Kafka Connect
 	element *converter
@@ -61,8 +63,8 @@ const (
 
 var errNoUnit = errors.New("a number needs timestamp_unit = 'seconds', 'milliseconds', 'microseconds' or 'nanoseconds'")
 
-func newConverter(name string, t types.Type, zone *time.Location, unit timeUnit) converter {
-	c := converter{name: name, typ: t, zone: zone, unit: unit}
+func newConverter(name string, t types.Type, zone *time.Location, s spelling) converter {
+	c := converter{name: name, typ: t, zone: zone, clock: types.ClockIn(zone), spelling: s}
 	switch {
 	case t.Is(types.Int2), t.Is(types.Int4), t.Is(types.Int8):
 		c.class, c.limit = integerClass, math.MaxInt64>>(64-8*t.WireSize())
@@ -77,41 +79,63 @@ func newConverter(name string, t types.Type, zone *time.Location, unit timeUnit)
 // forElements returns the converter of an array column's elements.
 func (c *converter) forElements() *converter {
 	if c.element == nil {
-		element := newConverter(c.name, c.typ.Elem(), c.zone, c.unit)
+		element := newConverter(c.name, c.typ.Elem(), c.zone, c.spelling)
 		element.connect, c.element = c.connect, &element
 	}
 	return c.element
 }
 
+const encodingHint = "If the file is in another encoding, name it, as in encoding = 'windows-1252'."
+
 // blame names the column in an error of its value.
 func (c *converter) blame(err error) error {
-	if hint := sql.AsError(err).Hint; hint != "" {
+	coded := sql.AsError(err)
+	hint := coded.Hint
+	if coded.Code == sql.CharacterNotInRepertoire && hint == "" {
+		hint = encodingHint
+	}
+	if hint != "" {
 		return fmt.Errorf("column %q: %w. %s", c.name, err, hint)
 	}
 	return fmt.Errorf("column %q: %w", c.name, err)
 }
 
 // appendText appends the value that a source's text spells.
-func (c *converter) appendText(v *vec.Vector, text []byte) error {
-	if c.class == integerClass {
-		// Data frames write whole numbers so in a column with gaps. More zeros could be a thousand.
-		if whole, cut := bytes.CutSuffix(text, []byte(".0")); cut && form.ParseText(v, whole, c.zone) == nil {
-			return nil
-		}
+func (c *converter) appendText(v *vec.Vector, text []byte) (err error) {
+	number := c.class == integerClass || c.typ.Kind() == types.KindFloat || c.typ.Kind() == types.KindDecimal
+	respell := number && (c.decimalComma || c.thousands != "")
+	if c.respelt = c.respelt[:0]; respell {
+		c.respelt, err = c.appendNumber(c.respelt, text)
+	} else if c.class == timestampClass || c.typ.Is(types.Date) {
+		c.respelt, err = c.appendISODate(c.respelt, text)
 	}
-	return c.appendStandard(v, text)
+	if err != nil {
+		return err
+	} else if len(c.respelt) > 0 {
+		text = c.respelt
+	}
+	// Data frames write whole numbers so in a column with gaps. More zeros could be a thousand.
+	if whole, cut := bytes.CutSuffix(text, []byte(".0")); cut && c.class == integerClass && form.ParseText(v, whole, c.zone) == nil {
+		return nil
+	}
+	if err = c.appendStandard(v, text); err != nil && number && hasSeparators(text) {
+		return fmt.Errorf("%w; %w", err, errSeparators)
+	}
+	return err
 }
 
 // appendStandard is appendText for text in SQL's own form.
 func (c *converter) appendStandard(v *vec.Vector, text []byte) error {
-	if c.class != timestampClass {
+	if c.class != timestampClass || types.CheckText(text) != nil {
 		return form.ParseText(v, text, c.zone)
 	}
 	if c.unit.declared && isNumber(text) {
 		return c.appendEpoch(v, text)
 	}
-	err := form.ParseText(v, text, c.zone)
-	if err != nil && isNumber(text) {
+	micros, err := c.parseTimestamp(text)
+	if err == nil {
+		v.Ints = append(v.Ints, c.fit(micros))
+	} else if isNumber(text) {
 		return errNoUnit
 	}
 	return err
@@ -120,17 +144,11 @@ func (c *converter) appendStandard(v *vec.Vector, text []byte) error {
 // appendTimestamp is the fast twin of appendText for timestampClass and text
 // in ASCII. It reports whether it has appended a value.
 func (c *converter) appendTimestamp(v *vec.Vector, text []byte) bool {
-	if len(text) < len("2000-01-01") || text[4] != '-' || text[7] != '-' {
+	if len(text) < len("2000-01-01") || text[4] != '-' || text[7] != '-' || text[0] < '0' || text[1] < '0' || text[2] < '0' {
 		return false
 	}
 	if string(text) != string(c.lastText) {
-		var micros int64
-		var err error
-		if c.typ.ID == types.Timestamp {
-			micros, err = types.ParseTimestamp(text)
-		} else {
-			micros, err = types.ParseTimestampTZ(text, c.zone)
-		}
+		micros, err := c.parseTimestamp(text)
 		if err != nil {
 			return false
 		}

@@ -47,7 +47,7 @@ func (c *Copy) Read(table string, in io.Reader, emit func(*vec.Batch) error) err
 	r := &copyReader{Copy: c, table: table, rows: &vec.Batch{}, started: !c.header && !c.binary}
 	r.splitter = csvSplitter{delimiter: c.delimiter, quote: c.quote, escape: c.escape, quotesAnywhere: true}
 	for _, column := range c.columns {
-		r.converters = append(r.converters, newConverter(column.Name, column.Type, c.zone, timeUnit{}))
+		r.converters = append(r.converters, newConverter(column.Name, column.Type, c.zone, spelling{dropOffsets: true}))
 		r.rows.Cols = append(r.rows.Cols, vec.New(column.Type))
 	}
 	err := r.readAll(in, emit)

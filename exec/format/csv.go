@@ -14,11 +14,11 @@ import (
 
 // csvInput reads delimited text. An unquoted field that equals null is NULL.
 type csvInput struct {
-	schema        *Schema
-	header        bool
-	delimiters    string // those that a header may use, in order of preference
-	quote, escape byte
-	null          string
+	schema            *Schema
+	header, skipBlank bool
+	delimiters        string // those that a header may use, in order of preference
+	quote, escape     byte
+	null              string
 }
 
 func newCSVInput(s *Schema, options *option.Reader, t Transport) *csvInput {
@@ -27,6 +27,7 @@ func newCSVInput(s *Schema, options *option.Reader, t Transport) *csvInput {
 	if in.header && t == Messages {
 		options.Invalid("header", "false: messages have no header, and their fields are in the order of the columns")
 	}
+	in.skipBlank = s != nil && t == Files && options.Bool("skip_blank_rows", true)
 	in.quote = readCharacter(options, "quote", '"')
 	in.escape = readCharacter(options, "escape", in.quote)
 	if _, given := options.Lookup("delimiter"); given || !in.header {
@@ -105,19 +106,16 @@ type csvDecoder struct {
 	splitter   csvSplitter
 	builder    *Builder
 
-	heading   []byte // the delimiter, then the header as written
+	heading   []byte // the delimiter, then the header as written, with any carriage return
 	width     int    // the fields in a record; 0 while the header is awaited
+	spare     int    // the fields after them, which have no heading
 	sources   []int  // for each converter its field, or unused
 	diff      int    // the field that holds the weight, or unused
 	unrelated bool   // the header names no declared column
 	spaced    bool   // the header has a space after each delimiter, so that is no data
 }
 
-var (
-	errNotHeader     = errors.New("the line names none of the declared columns, so it is not the header; check delimiter, or set header = false")
-	errForeignHeader = fmt.Errorf("%w; check the names in the header, or set header = false", ErrNoColumns)
-	errOverlongCSV   = fmt.Errorf("%w, or a quote is not closed", errOverlong)
-)
+var errOverlongCSV = fmt.Errorf("%w, or a quote is not closed", errOverlong)
 
 func (d *csvDecoder) Context() []byte { return d.framing.context(d.heading) }
 
@@ -127,7 +125,7 @@ func (d *csvDecoder) Decode(data []byte, last bool, out *Decoded) (used int, err
 	}
 	for used < len(data) && !out.full(used) {
 		if d.width == 0 {
-			d.chooseDelimiter(data, used, last)
+			used = d.skipTitle(data, used, last)
 		}
 		end, next, err := d.splitter.split(data, used, last)
 		switch {
@@ -143,7 +141,7 @@ func (d *csvDecoder) Decode(data []byte, last bool, out *Decoded) (used int, err
 			if err := d.readHeader(data, used, end, out); err != nil {
 				return used, err
 			}
-		case d.width > 1 && d.blank():
+		case d.blank(data, end):
 		default:
 			d.builder.Begin(Extent{used, end}, out)
 			if err := d.addRecord(d.builder); err != nil {
@@ -171,78 +169,6 @@ func (d *csvDecoder) refuseLine(data []byte, start int, last bool, cause error, 
 	return next
 }
 
-// blank reports whether the line is empty. In a file of one column that is a NULL.
-func (d *csvDecoder) blank() bool {
-	fields := d.splitter.fields
-	return len(fields) == 1 && !fields[0].literal && len(bytes.TrimSpace(fields[0].text)) == 0
-}
-
-// chooseDelimiter takes the one by which the line at start names most columns.
-func (d *csvDecoder) chooseDelimiter(data []byte, start int, last bool) {
-	best, most := d.delimiters[0], 0
-	for _, delimiter := range []byte(d.delimiters) {
-		d.splitter.delimiter = delimiter
-		if _, _, err := d.splitter.split(data, start, last); err == nil && d.namedColumns() > most {
-			best, most = delimiter, d.namedColumns()
-		}
-	}
-	d.splitter.delimiter = best
-}
-
-func (d *csvDecoder) namedColumns() (count int) {
-	for _, f := range d.splitter.fields {
-		if _, quality := d.schema.findHeading(f.text); quality != noMatch {
-			count++
-		}
-	}
-	return count
-}
-
-// readHeader takes the record just split as the header, unless it is empty or
-// looks like a title: one cell, which names no column.
-func (d *csvDecoder) readHeader(data []byte, start, end int, out *Decoded) error {
-	cells := 0
-	for _, f := range d.splitter.fields {
-		if len(bytes.TrimSpace(f.text)) > 0 {
-			cells++
-		}
-	}
-	switch {
-	case cells == 0:
-	case cells == 1 && d.namedColumns() == 0:
-		out.refuse(start, end, errNotHeader)
-	default:
-		return d.bindHeader(data[start:end])
-	}
-	return nil
-}
-
-// bindHeader finds each column's field in the header just split.
-func (d *csvDecoder) bindHeader(header []byte) error {
-	var names []string
-	for _, f := range d.splitter.fields {
-		names = append(names, string(f.text))
-	}
-	var err error
-	if d.sources, err = d.schema.Bind(names, d.columns, false); err != nil && !errors.Is(err, ErrNoColumns) {
-		return err
-	}
-	d.unrelated = err != nil
-	if d.schema.Flat {
-		d.diff = slices.IndexFunc(names, IsDiffField)
-		if d.diff == unused && d.schema.Envelope == Changelog {
-			return ErrNoDiff
-		}
-	}
-	d.spaced = !slices.ContainsFunc(d.splitter.fields[1:], func(f field) bool {
-		_, quality := d.schema.find(f.text)
-		return byteAt(f.text, 0) != ' ' || quality != noMatch
-	})
-	d.heading = append([]byte{d.splitter.delimiter}, header...)
-	d.width = len(names)
-	return nil
-}
-
 // addRecord adds the record just split.
 func (d *csvDecoder) addRecord(b *Builder) error {
 	if err := d.appendFields(b.Cols()); err != nil {
@@ -261,7 +187,7 @@ func (d *csvDecoder) appendFields(cols []*vec.Vector) error {
 			f.text = bytes.TrimPrefix(f.text, []byte(" "))
 		}
 	}
-	for len(fields) > d.width && len(fields[len(fields)-1].text) == 0 {
+	for len(fields) > d.width && (len(fields) <= d.width+d.spare && d.width+d.spare == len(d.splitter.fields) || len(bytes.TrimSpace(fields[len(fields)-1].text)) == 0) {
 		fields = fields[:len(fields)-1]
 	}
 	if d.unrelated {
@@ -276,15 +202,28 @@ func (d *csvDecoder) appendFields(cols []*vec.Vector) error {
 			v.AppendNull()
 		} else if text := fields[source].text; !c.appendCommon(v, text) {
 			if err := c.appendText(v, text); err != nil {
-				return c.blame(err)
+				return c.blame(suggestNull(err, text))
 			}
 		}
 	}
 	return nil
 }
 
+var nullWords = []string{"null", `\n`, "na", "n/a", "#n/a", "nan", "none", "nil", "-"}
+
+func suggestNull(err error, text []byte) error {
+	if !slices.Contains(nullWords, strings.ToLower(string(text))) {
+		return err
+	}
+	return fmt.Errorf("%w; if that stands for no value, set null = '%s'", err, text)
+}
+
 // isNull also takes an empty field for NULL where it can be no value, as
 // programs that quote everything write it.
 func (d *csvDecoder) isNull(c *converter, f field) bool {
-	return !f.literal && string(f.text) == d.null || len(f.text) == 0 && c.typ.Kind() != types.KindBytes
+	return !f.literal && string(f.text) == d.null || byteAt(f.text, 0) <= ' ' && c.class != textClass && !holdsBlanks(c.typ) && len(bytes.TrimSpace(f.text)) == 0
+}
+
+func holdsBlanks(t types.Type) bool {
+	return t.Kind() == types.KindBytes && !t.Array && t.ID != types.UUID && t.ID != types.JSON && t.ID != types.JSONB
 }

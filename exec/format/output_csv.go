@@ -49,7 +49,11 @@ func (o *csvWriter) AppendHeader(dst []byte) []byte {
 }
 
 func (o *csvWriter) AppendChange(dst []byte, c *Change) ([]byte, error) {
+	start := len(dst)
 	dst, err := o.AppendValue(dst, c)
+	if o.dialect.header && o.dialect.null == "" && len(dst)-start == len(o.all)-1 {
+		dst = append(dst, '\r') // a row of NULLs is not a blank one: see csvDecoder.blank
+	}
 	return append(dst, '\n'), err
 }
 
@@ -106,7 +110,7 @@ func (o *csvWriter) needsQuotes(text []byte) bool {
 			return true
 		}
 	}
-	return len(text) == 0 || string(text) == o.dialect.null
+	return len(text) == 0 || (text[0] <= ' ' || text[0] >= 0x80) && len(bytes.TrimSpace(text)) == 0 || string(text) == o.dialect.null
 }
 
 // looksLikeMagic reports whether a reader would take text, at the start of a

@@ -25,13 +25,13 @@ type Schema struct {
 	Flat     bool // without nesting, EpochField and DiffField precede the row
 	Keyed    bool
 
-	transport     Transport
-	key           []int // the columns that the primary key is made from
-	placeholder   placeholder
-	columns       []catalog.Column
-	exact, folded map[string]int
-	zone          *time.Location
-	unit          timeUnit
+	transport            Transport
+	key                  []int // the columns that the primary key is made from
+	placeholder          placeholder
+	columns              []catalog.Column
+	exact, folded, loose map[string]int
+	zone                 *time.Location
+	spelling
 }
 
 // match says how well a field's name fits a column. A better match wins.
@@ -39,6 +39,7 @@ type match uint8
 
 const (
 	noMatch match = iota
+	looseMatch
 	foldedMatch
 	exactMatch
 )
@@ -48,9 +49,6 @@ const unused = -1
 
 // ErrNoColumns refuses a record that seems to be meant for another relation.
 var ErrNoColumns = errors.New("the record has none of the declared columns")
-
-// rwTimeModes are RisingWave's names for the units of timestamps.
-var rwTimeModes = map[string]string{"milli": "milliseconds", "micro": "microseconds"}
 
 // NewSchema checks the format of a source or table, and reads the options that
 // all encodings share.
@@ -70,8 +68,7 @@ func NewSchema(r *catalog.Relation, options *option.Reader, zone *time.Location,
 		Envelope: envelope, Flat: envelope.flatIn(t), Keyed: r.Keyed,
 		transport: t, columns: r.Columns, exact: map[string]int{}, folded: map[string]int{}, zone: zone,
 	}
-	unit := rwTimeModes[options.Choice("timestamptz.handling.mode", "", "milli", "micro", "utc_string")]
-	s.unit = timeUnits[options.Choice("timestamp_unit", unit, "seconds", "milliseconds", "microseconds", "nanoseconds")]
+	s.spelling, s.loose = readSpelling(options), map[string]int{}
 	if envelope == Debezium {
 		s.placeholder = newPlaceholder(options)
 	}
@@ -83,6 +80,7 @@ func NewSchema(r *catalog.Relation, options *option.Reader, zone *time.Location,
 	for i := len(r.Columns) - 1; i >= 0; i-- {
 		if c := r.Columns[i]; c.Generated == nil && c.Metadata == nil {
 			s.exact[c.Name], s.folded[strings.ToLower(c.Name)] = i, i
+			s.loose[loosen(c.Name)] = i
 		}
 	}
 	return s, nil
@@ -116,17 +114,29 @@ func (s *Schema) find(name []byte) (column int, quality match) {
 	return 0, noMatch
 }
 
-// findHeading is find for a heading, in which spaces around the name do not
-// count and spaces within it may stand for underscores.
+// findHeading is find for a heading, in which spaces, hyphens and underscores need
+// not be as in the column's name.
 func (s *Schema) findHeading(name []byte) (column int, quality match) {
 	if column, quality = s.find(name); quality != noMatch {
 		return column, quality
+	} else if column, quality = s.find(bytes.TrimSpace(name)); quality != noMatch {
+		return column, foldedMatch
+	} else if column, ok := s.loose[loosen(string(name))]; ok {
+		return column, looseMatch
 	}
-	name = bytes.TrimSpace(name)
-	if column, quality = s.find(name); quality == noMatch {
-		column, quality = s.find(bytes.ReplaceAll(name, []byte(" "), []byte("_")))
-	}
-	return column, min(quality, foldedMatch)
+	return 0, noMatch
+}
+
+// loosen keeps a leading underscore: _id is another field than id.
+func loosen(name string) string {
+	name = strings.TrimSpace(name)
+	inner := strings.TrimLeft(name, "_")
+	return name[:len(name)-len(inner)] + strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || unicode.IsSpace(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, inner)
 }
 
 // project returns a converter for each of the given columns, and for each
@@ -147,7 +157,7 @@ func (s *Schema) project(columns []int, keyOnly bool) (converters []converter, p
 }
 
 func (s *Schema) newConverter(column int) converter {
-	return newConverter(s.Name(column), s.Type(column), s.zone, s.unit)
+	return newConverter(s.Name(column), s.Type(column), s.zone, s.spelling)
 }
 
 // DiffColumn is the number of a bigint column that stands for DiffField.

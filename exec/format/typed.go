@@ -81,7 +81,7 @@ func (s *Schema) NewSetter(column int, from Logical, elements bool) *Setter {
 
 // NewJSONSetter returns a setter for a vector of type json.
 func (s *Schema) NewJSONSetter(from Logical) *Setter {
-	c := newConverter("", types.Of(types.JSON), s.zone, s.unit)
+	c := newConverter("", types.Of(types.JSON), s.zone, s.spelling)
 	return newSetter(&c, from)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"freshet/exec/connector"
@@ -216,8 +217,9 @@ func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
 	}
 	p.notePause(now)
 	p.tracker.polled(now, fresh)
-	for _, part := range p.tracker.partitions {
+	for _, part := range slices.Clone(p.tracker.watched) {
 		part.resting = part.resting && !fresh && began.Before(part.failure.retryAt)
+		p.tracker.place(part)
 	}
 	if fresh {
 		p.raiseBarrier()
@@ -338,15 +340,14 @@ func (p *pump) announce(slice *Slice) {
 func (p *pump) outlook() outlook {
 	o := outlook{reached: p.reached, Status: Status{Placed: p.inTouch}}
 	worst := p.failure
-	for _, part := range p.tracker.partitions {
-		o.Lag += max(part.end-part.Offset, 0)
+	o.Lag, o.busy = p.tracker.lag, p.inTouch && !p.reader.paused.Load() && p.tracker.busy()
+	for _, part := range p.tracker.watched {
 		if headroom := part.Offset - part.oldest; part.expires && (!o.Expires || headroom < o.Headroom) {
 			o.Expires, o.Headroom = true, headroom
 		}
 		if part.phase != connector.Behind {
 			continue
 		}
-		o.busy = o.busy || p.inTouch && !part.resting && !p.reader.paused.Load()
 		if f := part.failure; f.err != nil && (worst.err == nil || f.ticket > worst.ticket) {
 			worst = f
 		}

@@ -137,11 +137,11 @@ func isRipe(r *Reader) bool {
 func TestFailureIsShownAndRetried(t *testing.T) {
 	r := newRig(t, true, catalog.Watermark{})
 	r.events("a", 1)
-	r.write("b.gz", "\x1f\x8b")
-	if err := r.flush(); err == nil || !strings.Contains(err.Error(), `"b.gz"`) || r.reader.Status().Err == nil {
+	r.write("b.zip", "PK\x03\x04")
+	if err := r.flush(); err == nil || !strings.Contains(err.Error(), `"b.zip"`) || r.reader.Status().Err == nil {
 		t.Fatalf("got %v", err)
 	}
-	r.must(os.Remove(filepath.Join(r.Env.FilesDir, "b.gz")))
+	r.must(os.Remove(filepath.Join(r.Env.FilesDir, "b.zip")))
 	if r.expect(1*second, 1); r.reader.Status() != (Status{}) {
 		t.Errorf("status %+v", r.reader.Status())
 	}

@@ -30,12 +30,19 @@ type tracker struct {
 	partitions []*partition
 	byID       map[string]*partition
 
+	free    queue        // those that can be read now
+	holding queue        // those that hold the watermark
+	watched []*partition // those that are being read, rest, fail or expire
+	lag     int64
+	unended int
+
 	watermark types.EventTime
 	highest   types.EventTime // of any partition, also of those that are gone
 	activeAt  time.Time       // when any partition last had input
 	pacedAt   time.Time       // up to when the clock has moved the watermark
 	idle      bool            // no partition has had input for the idle timeout
 	turns     uint64
+	found     uint64
 
 	changed   map[string]Partition // since the last call of change
 	published Progress             // without its partitions
@@ -47,11 +54,18 @@ type partition struct {
 	phase connector.Phase
 	end   int64
 
+	ordered, warm bool
+
+	// What the tracker has counted of it.
+	lag              int64
+	unended, watched bool
+
 	expires bool
 	oldest  int64
 
 	activeAt time.Time // when it last had input
 	stride   int64     // how far the last piece moved Newest
+	number   uint64    // in the order of discovery
 	turn     uint64    // when it was last chosen
 	reading  bool
 	resting  bool // it must not be read until a poll says so
@@ -64,6 +78,7 @@ func newTracker(rule *catalog.Watermark, from Progress) *tracker {
 		watermark: from.Watermark, highest: from.Watermark, idle: from.Idle,
 		published: Progress{Watermark: from.Watermark, Idle: from.Idle},
 	}
+	t.free.less, t.holding.less = readsBefore, func(a, b *partition) bool { return a.Watermark < b.Watermark }
 	for id, stored := range from.Partitions {
 		t.add(&partition{id: id, Partition: stored, phase: connector.CaughtUp})
 		t.highest = max(t.highest, stored.Watermark)
@@ -73,6 +88,32 @@ func newTracker(rule *catalog.Watermark, from Progress) *tracker {
 
 func (t *tracker) add(p *partition) {
 	t.partitions, t.byID[p.id] = append(t.partitions, p), p
+	t.found++
+	p.number = t.found
+	t.place(p)
+}
+
+// place follows every change of a partition.
+func (t *tracker) place(p *partition) {
+	t.free.set(p, p.phase == connector.Behind && !p.reading && !p.resting)
+	t.holding.set(p, !p.Idle && !p.Gone)
+	lag, unended := max(p.end-p.Offset, 0), p.phase < connector.Ended
+	watched := !p.Gone && (p.reading || p.resting || p.failure.err != nil || p.expires)
+	if p.Gone {
+		lag = 0
+	}
+	if unended && !p.unended {
+		t.unended++
+	} else if p.unended && !unended {
+		t.unended--
+	}
+	if watched && !p.watched {
+		t.watched = append(t.watched, p)
+	} else if p.watched && !watched {
+		t.watched = slices.DeleteFunc(t.watched, func(other *partition) bool { return other == p })
+	}
+	t.lag += lag - p.lag
+	p.lag, p.unended, p.watched = lag, unended, watched
 }
 
 // reconnect starts all silences anew: time out of touch is not idleness.
@@ -97,6 +138,7 @@ func (t *tracker) observe(state connector.Partition, now time.Time) {
 	next := p.Partition
 	next.Name, next.Position, next.Offset = printable(state.Name), state.Position, state.Offset
 	p.phase, p.end, p.expires, p.oldest = state.Phase, state.End, state.Expires, state.Oldest
+	p.ordered, p.warm = state.Ordered, state.Warm
 	switch state.Phase {
 	case connector.Behind:
 		next.Idle, next.Watermark = false, max(next.Watermark, t.watermark)
@@ -121,6 +163,7 @@ func (t *tracker) advance(p *partition, times eventTimes) {
 }
 
 func (t *tracker) update(p *partition, next Partition) {
+	defer t.place(p)
 	if p.Name == next.Name && bytes.Equal(p.Position, next.Position) && p.Offset == next.Offset &&
 		p.Watermark == next.Watermark && p.Newest == next.Newest && p.Idle == next.Idle && p.Gone == next.Gone {
 		return
@@ -163,11 +206,9 @@ func (t *tracker) polled(now time.Time, exact bool) {
 // be had that partition been the last to let go.
 func (t *tracker) settle() (allIdle bool) {
 	least := t.highest
-	allIdle = true
-	for _, p := range t.partitions {
-		if !p.Idle && !p.Gone {
-			least, allIdle = min(least, p.Watermark), false
-		}
+	p := t.holding.least()
+	if allIdle = p == nil; !allIdle {
+		least = min(least, p.Watermark)
 	}
 	t.watermark = max(t.watermark, least)
 	return allIdle
@@ -177,7 +218,7 @@ func (t *tracker) settle() (allIdle bool) {
 func (t *tracker) change() (change Progress, moved bool) {
 	t.settle()
 	change = Progress{Watermark: t.watermark, Idle: t.idle, Partitions: t.changed}
-	if t.bounded && !slices.ContainsFunc(t.partitions, func(p *partition) bool { return p.phase < connector.Ended }) {
+	if t.bounded && t.unended == 0 {
 		change.Watermark, change.Finished = types.EndOfTime, true
 	}
 	moved = len(t.changed) > 0 || change.Watermark != t.published.Watermark || change.Idle != t.published.Idle || change.Finished
@@ -185,29 +226,53 @@ func (t *tracker) change() (change Progress, moved bool) {
 	return change, moved
 }
 
-// next returns the partition to read next: the one furthest behind that is free,
-// unless that is too far ahead of one being read. Equals take turns.
+// readsBefore puts first the partition that is furthest behind. Equals take turns,
+// unless one is warm.
+func readsBefore(a, b *partition) bool {
+	switch {
+	case a.ordered && a.Name != b.Name:
+		return a.Name < b.Name
+	case a.Newest != b.Newest:
+		return a.Newest < b.Newest
+	case a.warm != b.warm:
+		return a.warm
+	case a.turn != b.turn:
+		return a.turn < b.turn
+	}
+	return a.number < b.number
+}
+
+// next returns the partition to read next: the first that is free, unless that is
+// too far ahead of one being read, or must wait for another.
 func (t *tracker) next() *partition {
-	var free, slowest *partition
-	for _, p := range t.partitions {
-		if p.phase != connector.Behind || p.resting {
-			continue
-		}
-		if slowest == nil || p.Newest < slowest.Newest {
+	free := t.free.least()
+	if free == nil {
+		return nil
+	}
+	slowest := free
+	for _, p := range t.watched {
+		switch {
+		case p.phase != connector.Behind:
+		case free.ordered && (p.reading || p.resting && p.Name < free.Name):
+			return nil
+		case p.reading && p.Newest < slowest.Newest:
 			slowest = p
 		}
-		if !p.reading && (free == nil || p.Newest < free.Newest || p.Newest == free.Newest && p.turn < free.turn) {
-			free = p
-		}
 	}
-	if free == nil || free.Newest > slowest.Newest.Shift(maxLead*slowest.stride) {
+	if slowest != free && free.Newest > slowest.Newest.Shift(maxLead*slowest.stride) {
 		return nil
 	}
 	return free
+}
+
+// busy reports whether a partition is being read or can be.
+func (t *tracker) busy() bool {
+	return t.next() != nil || slices.ContainsFunc(t.watched, func(p *partition) bool { return p.reading })
 }
 
 // take marks a partition as being read.
 func (t *tracker) take(p *partition) {
 	t.turns++
 	p.reading, p.turn = true, t.turns
+	t.place(p)
 }

@@ -1,13 +1,10 @@
 package filesink
 
 import (
+	"context"
 	"errors"
-	"io"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"freshet/exec/connector"
 	"freshet/sql"
@@ -23,21 +20,17 @@ const (
 
 // folder is the target of a sink.
 type folder struct {
-	fs         vfs.FS
-	name       string // as the user wrote it
-	root, path string // the files directory and the folder, resolved
+	volume
+	name string // as the user wrote it
+	path string // resolved
 }
 
-// locate resolves the folder anew, since links can change while a sink is closed.
-func (f *folder) locate(env connector.Env) (err error) {
+func (f *folder) resolve(ctx context.Context) (err error) {
 	if strings.ContainsAny(f.name, "*?[") {
 		return sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "the path %q of a sink cannot be a pattern", f.name).
 			WithHint("Name a folder, such as 'out/'.")
 	}
-	if f.path, err = env.Resolve(f.name); err != nil {
-		return err
-	}
-	f.root, err = connector.Env{FilesDir: env.FilesDir}.Resolve(".")
+	f.path, err = f.locate(ctx)
 	return err
 }
 
@@ -45,56 +38,64 @@ func (f *folder) locate(env connector.Env) (err error) {
 // which would feed the sink its own output without end.
 func (s *Sink) CheckInput(name string, source connector.FileSource) error {
 	f := &s.folder
-	if err := f.locate(s.env); err != nil || source.Bounded() || !source.WouldRead(f.join(s.visibleName(1))) {
+	if err := f.resolve(context.Background()); err != nil || source.Bounded() || !source.WouldRead(f.join(s.visibleName(1))) {
 		return err
 	}
 	return sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "the sink would read its own output, because %q follows the files in path %q", name, f.name).
 		WithHint("Use a folder outside the source's path, or one whose name starts with _.")
 }
 
-// Check checks that a new sink can take its folder, and makes the folder. Others
-// are the paths of the existing file sinks, by their names.
-func (s *Sink) Check(others map[string]string) error {
+// CheckAmong checks that a new sink keeps clear of the existing ones, which are
+// given by name. If its folder is local, it also takes that.
+func (s *Sink) CheckAmong(others map[string]*Sink) error {
 	f := &s.folder
-	if err := f.locate(s.env); err != nil {
+	if err := f.resolve(context.Background()); err != nil {
 		return err
 	}
-	for name, path := range others {
-		if other, err := s.env.Resolve(path); err == nil && (within(other, f.path) || within(f.path, other)) {
+	for name, sink := range others {
+		if other := &sink.folder; other.resolve(context.Background()) == nil && (within(other.path, f.path) || within(f.path, other.path)) {
 			return sql.Errorf(sql.ObjectInUse, sql.NoPos, "path %q overlaps the folder of sink %q", f.name, name).
 				WithHint("Give each sink a folder of its own.")
 		}
 	}
-	if _, _, err := f.inspect(s.token); err != nil {
-		return explain(err)
+	if _, local := f.volume.(*disk); local {
+		return explain(f.probe(s.token))
 	}
-	probe, err := f.create(nextMarkerName)
-	if err != nil {
-		return explain(err)
-	}
-	return explain(errors.Join(probe.Close(), f.remove(nextMarkerName)))
+	return nil
 }
 
-func within(dir, path string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
+// Check implements connector.RemoteSink, for a folder in a bucket.
+func (s *Sink) Check(ctx context.Context) error {
+	if _, local := s.folder.volume.(*disk); local {
+		return nil
+	} else if err := s.folder.resolve(ctx); err != nil {
+		return err
+	}
+	return explain(s.folder.probe(s.token))
+}
+
+// probe checks that the folder is free and can be written to.
+func (f *folder) probe(token string) error {
+	if _, _, err := f.inspect(token); err != nil {
+		return err
+	}
+	file, err := f.create(nextMarkerName)
+	if err != nil {
+		return err
+	} else if err := file.seal(); err != nil {
+		return err
+	}
+	return f.remove(nextMarkerName)
 }
 
 // inspect makes the folder, lists it, and returns the marker of the sink with
 // the token, or a zero one if the folder is free. That of a sink that never
 // committed a file does not keep others out.
 func (f *folder) inspect(token string) (m marker, names []string, err error) {
-	if info, err := f.fs.Stat(f.path); err == nil && !info.IsDir() {
-		return m, nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "path %q is not a folder", f.name).
-			WithHint("A file sink writes many files. Name a folder, such as 'out/'.")
-	}
-	if err := f.fs.MkdirAll(f.path, 0o777); err != nil {
+	if names, err = f.list(); err != nil {
 		return m, nil, err
 	}
-	if names, err = f.fs.List(f.path); err != nil {
-		return m, nil, err
-	}
-	if m, err = f.readMarker(); err != nil || m.Version != 0 && m.Token == token {
+	if m, err = f.load(); err != nil || m.Version != 0 && m.Token == token {
 		return m, names, err
 	}
 	if m.Files > 0 || slices.ContainsFunc(names, func(name string) bool { return isName(name, visiblePrefix) }) {
@@ -110,11 +111,15 @@ func (f *folder) recover(token string) (marker, error) {
 	if err != nil {
 		return m, err
 	}
-	if m.Version == 0 {
+	claimed := m.Version != 0
+	if !claimed {
 		m = marker{Version: markerVersion, Token: token}
-		err = f.claim(m)
-	} else {
-		err = f.sync() // a process that was killed may have left the marker unsynced
+	}
+	if m.Fence, err = f.settle(claimed); err == nil && (!claimed || m.Fence != "") {
+		err = f.store(m)
+	}
+	if err == nil && m.Fence != "" {
+		names, err = f.list() // the marker may have changed since the first time
 	}
 	for _, name := range names {
 		switch {
@@ -128,20 +133,10 @@ func (f *folder) recover(token string) (marker, error) {
 	return m, err
 }
 
-// claim makes the folder's path durable, and writes its first marker.
-func (f *folder) claim(m marker) error {
-	for dir := f.path; dir != f.root && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if err := syncDir(f.fs, filepath.Dir(dir)); err != nil {
-			return err
-		}
-	}
-	return f.writeMarker(m)
-}
-
 // commit replaces the marker, which must be as the sink left it, and publishes
 // the file that the new one names.
 func (f *folder) commit(previous, next marker) error {
-	found, err := f.readMarker()
+	found, err := f.load()
 	if err != nil {
 		return err
 	}
@@ -149,7 +144,7 @@ func (f *folder) commit(previous, next marker) error {
 		return sql.Errorf(sql.ObjectInUse, sql.NoPos, "something else has changed or removed %s", f.join(markerName)).
 			WithHint("Give each sink a folder of its own, and leave its hidden files alone.")
 	}
-	if err := f.writeMarker(next); err != nil || next.Hidden == "" {
+	if err := f.store(next); err != nil || next.Hidden == "" {
 		return err
 	}
 	return f.publish(next)
@@ -157,17 +152,10 @@ func (f *folder) commit(previous, next marker) error {
 
 func (f *folder) publish(m marker) error { return f.rename(m.Hidden, m.Visible) }
 
-// readMarker returns a zero marker if there is none.
-func (f *folder) readMarker() (marker, error) {
-	file, err := f.fs.Open(f.join(markerName))
-	if connector.IsMissing(err) {
-		return marker{}, nil
-	}
-	if err != nil {
-		return marker{}, err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxMarkerBytes))
-	if err := errors.Join(err, file.Close()); err != nil {
+// load returns a zero marker if there is none.
+func (f *folder) load() (marker, error) {
+	data, err := f.readMarker()
+	if err != nil || data == nil {
 		return marker{}, err
 	}
 	m, err := decodeMarker(data)
@@ -178,47 +166,15 @@ func (f *folder) readMarker() (marker, error) {
 	return m, nil
 }
 
-func (f *folder) writeMarker(m marker) error {
+func (f *folder) store(m marker) error {
 	data, err := m.encode()
 	if err != nil {
 		return err
 	}
-	file, err := f.create(nextMarkerName)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return f.rename(nextMarkerName, markerName)
+	return f.writeMarker(data)
 }
 
-func (f *folder) join(name string) string { return filepath.Join(f.path, name) }
-
-func (f *folder) create(name string) (vfs.File, error) {
-	return f.fs.Create(f.join(name), vfs.WriteCategoryUnspecified)
-}
-
-func (f *folder) remove(name string) error { return f.fs.Remove(f.join(name)) }
-
-// rename is durable when it returns.
-func (f *folder) rename(from, to string) error {
-	if err := f.fs.Rename(f.join(from), f.join(to)); err != nil {
-		return err
-	}
-	return f.sync()
-}
-
-func (f *folder) sync() error { return syncDir(f.fs, f.path) }
-
-func syncDir(fs vfs.FS, path string) error {
-	dir, err := fs.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
+func (f *folder) join(name string) string { return f.path + "/" + name }
 
 // explain gives a SQLSTATE to an error that has none.
 func explain(err error) error {

@@ -19,6 +19,9 @@ type marker struct {
 	Epoch   uint64 `json:"epoch"` // the last one committed
 	Files   int64  `json:"files"` // how many were ever committed
 
+	// Fence differs for each Open, where the volume needs that.
+	Fence string `json:"fence,omitzero"`
+
 	// The names of the last commit's file, if it had one.
 	Hidden  string `json:"hidden,omitzero"`
 	Visible string `json:"visible,omitzero"`

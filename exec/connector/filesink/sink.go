@@ -1,4 +1,4 @@
-// Package filesink writes a changelog to a folder, exactly once.
+// Package filesink writes a changelog to a folder on disk or in S3, exactly once.
 //
 // Readers see only whole files of whole epochs. A file is named for its last
 // epoch, as in part-00000000000000000007.jsonl, so names sort in order. It is
@@ -19,12 +19,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"freshet/exec/connector"
+	"freshet/exec/connector/s3"
 	"freshet/exec/format"
+	"freshet/exec/format/codec"
 	"freshet/sql/catalog"
 	"freshet/sql/option"
 	"freshet/sql/vec"
@@ -32,9 +35,9 @@ import (
 
 const (
 	// rollBytes is the size from which a file is due at the end of its epoch.
-	rollBytes           = 64 << 20
-	defaultRollInterval = 10 * time.Second
-	bufferBytes         = 256 << 10
+	rollBytes          = 64 << 20
+	defaultRollSeconds = 10
+	bufferBytes        = 256 << 10
 )
 
 // Sink is a connector.Sink.
@@ -51,7 +54,7 @@ type Sink struct {
 	midEpoch  bool
 
 	hidden  string // the name of the file being written, if there is one
-	file    vfs.File
+	file    draft
 	written int
 	buffer  []byte
 }
@@ -59,19 +62,27 @@ type Sink struct {
 // New reads the options of a file sink, and returns it unopened. The token marks
 // the folder as this sink's.
 func New(env connector.Env, fs vfs.FS, r *catalog.Relation, token string, options *option.Reader, zone *time.Location) (*Sink, error) {
-	s := &Sink{env: env, token: token, folder: folder{fs: fs, name: options.Required("path")}}
-	s.interval = options.Duration("roll_interval", defaultRollInterval)
+	s := &Sink{env: env, token: token}
+	if s3.Named(r.Connector, options) {
+		client, path := s3.New(options)
+		s.folder = folder{name: client.URL(path), volume: &bucket{Bucket: client, prefix: strings.TrimPrefix(strings.TrimSuffix(path, "/")+"/", "/")}}
+	} else {
+		path := options.Required("path")
+		s.folder = folder{name: path, volume: &disk{env: env, fs: fs, name: path}}
+	}
+	seconds := options.Int("rollover_seconds", defaultRollSeconds, 1, 1<<30) // RisingWave's name
+	s.interval = options.Duration("roll_interval", time.Duration(seconds)*time.Second)
 	var err error
-	if s.output, err = format.NewOutput(r, options, zone); err != nil {
+	if s.output, err = codec.NewFileOutput(r, options, zone); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
 // Open implements connector.Sink.
-func (s *Sink) Open(context.Context) (delivered uint64, err error) {
+func (s *Sink) Open(ctx context.Context) (delivered uint64, err error) {
 	s.Close()
-	if err := s.folder.locate(s.env); err != nil {
+	if err := s.folder.resolve(ctx); err != nil {
 		return 0, err
 	}
 	if s.committed, err = s.folder.recover(s.token); err != nil {
@@ -91,7 +102,7 @@ func (s *Sink) Write(epoch uint64, changes *vec.Batch) (err error) {
 	}
 	s.midEpoch = true
 	if s.file == nil {
-		s.hidden = fmt.Sprintf("%s%020d", hiddenPrefix, epoch)
+		s.hidden = strings.TrimSuffix(fmt.Sprintf("%s%020d.%s", hiddenPrefix, epoch, s.committed.Fence), ".")
 		if s.file, err = s.folder.create(s.hidden); err != nil {
 			return explain(err)
 		}
@@ -144,7 +155,7 @@ func (s *Sink) Commit() error {
 	if s.midEpoch {
 		return errors.New("a file sink cannot commit inside an epoch")
 	}
-	next := marker{Version: markerVersion, Token: s.token, Epoch: s.ended, Files: s.committed.Files}
+	next := marker{Version: markerVersion, Token: s.token, Epoch: s.ended, Files: s.committed.Files, Fence: s.committed.Fence}
 	if s.file != nil {
 		if err := s.seal(); err != nil {
 			return explain(err)
@@ -167,23 +178,21 @@ func (s *Sink) visibleName(epoch uint64) string {
 }
 
 // seal makes the hidden file durable, with its name, and closes it.
-func (s *Sink) seal() error {
-	if err := s.drain(1); err != nil {
+func (s *Sink) seal() (err error) {
+	if s.buffer, err = s.output.AppendFooter(s.buffer); err != nil {
+		return err
+	} else if err := s.drain(1); err != nil {
 		return err
 	}
 	file := s.file
 	s.file, s.written = nil, 0
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return s.folder.sync()
+	return file.seal()
 }
 
 // Close implements connector.Sink.
 func (s *Sink) Close() {
 	if s.file != nil {
-		// The file was never committed, and Open removes it if this fails.
-		_, _ = s.file.Close(), s.folder.remove(s.hidden)
+		s.file.abandon()
 	}
 	s.file, s.written, s.buffer, s.since, s.midEpoch = nil, 0, nil, time.Time{}, false
 	s.output.Reset()

@@ -177,7 +177,7 @@ func TestRolling(t *testing.T) {
 	defer s.Close()
 	_, err := s.Open(t.Context())
 	check(t, errors.Join(err, writeValues(s, 9, "b")))
-	due := now.Add(defaultRollInterval)
+	due := now.Add(defaultRollSeconds * time.Second)
 	now = now.Add(time.Second)
 	check(t, writeValues(s, 10, "b"))
 	if rows := readFolder(t, vfs.Default, s.folder.path, false); !s.Due().Equal(due) || rows != nil {
@@ -215,14 +215,14 @@ func TestFolderBelongsToOneSink(t *testing.T) {
 	expectCode(t, "open", err, sql.ObjectInUse)
 
 	check(t, os.WriteFile(filepath.Join(env.FilesDir, "file"), nil, 0o666))
-	others := map[string]string{"k": "./x/y/"}
+	others := map[string]*Sink{"k": newSink(t, env, vfs.Default, "./x/y/", "")}
 	for path, want := range map[string]sql.Code{
 		"out": sql.ObjectInUse, "x": sql.ObjectInUse, "x/y": sql.ObjectInUse, "x/y/z": sql.ObjectInUse,
 		"file": sql.InvalidParameterValue, "*.csv": sql.InvalidParameterValue, "../outside": sql.InsufficientPrivilege,
 	} {
-		expectCode(t, path, newSink(t, env, vfs.Default, path, "").Check(others), want)
+		expectCode(t, path, newSink(t, env, vfs.Default, path, "").CheckAmong(others), want)
 	}
-	check(t, newSink(t, env, vfs.Default, "x/yz", "").Check(others))
+	check(t, newSink(t, env, vfs.Default, "x/yz", "").CheckAmong(others))
 }
 
 func TestUnreadableMarkerIsNamed(t *testing.T) {

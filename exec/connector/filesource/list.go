@@ -1,6 +1,7 @@
 package filesource
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,22 +11,6 @@ import (
 	"freshet/exec/connector"
 	"freshet/sql"
 )
-
-// entry is a regular file as a poll has found it.
-type entry struct {
-	name string // as the user would write it
-	path string // absolute, and allowed by Resolve
-	status
-}
-
-// listing is what a source's path names, in name order. A file with several
-// names appears once.
-type listing struct {
-	entries []entry
-	root    string // the part of the path before any wildcard
-	glob    bool
-	missing bool // root does not exist
-}
 
 type lister struct {
 	listing
@@ -38,7 +23,7 @@ const wildcards = "*?["
 
 // split divides the path before the first name with a wildcard, unless something
 // has that very name.
-func (s *source) split() (root string, patterns []string) {
+func (s *disk) split() (root string, patterns []string) {
 	root = filepath.Clean(s.path)
 	first := strings.IndexAny(root, wildcards)
 	if first < 0 {
@@ -51,8 +36,7 @@ func (s *source) split() (root string, patterns []string) {
 	return filepath.Clean(dir), strings.Split(root[len(dir):], string(filepath.Separator))
 }
 
-// WouldRead reports whether a file at a resolved path would be read, links aside.
-func (s *source) WouldRead(path string) bool {
+func (s *disk) WouldRead(path string) bool {
 	root, patterns := s.split()
 	root, err := s.env.Resolve(root)
 	below, inside := strings.CutPrefix(path, root+string(filepath.Separator))
@@ -66,26 +50,24 @@ func matches(patterns, names []string) bool {
 	return slices.ContainsFunc(descend(patterns, names[0]), func(rest []string) bool { return matches(rest, names[1:]) })
 }
 
-func (s *source) list() (listing, error) {
+func (s *disk) list(context.Context) (listing, error) {
 	root, patterns := s.split()
 	l := lister{listing: listing{root: root, glob: patterns != nil}, env: s.env, seen: map[identity]bool{}}
 	path, found, err := s.locate(root)
 	if err != nil {
 		return listing{}, err
 	}
-	for _, pattern := range patterns {
-		if _, err := filepath.Match(pattern, ""); err != nil || pattern != "**" && strings.Contains(pattern, "**") {
-			return listing{}, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "path %q is not a valid glob", s.path).
-				WithHint("Use *, ? and [a-z] within a name, and ** alone for any number of folders.")
-		}
+	if err := checkPatterns(s.path, patterns); err != nil {
+		return listing{}, err
 	}
 	switch {
 	case found.kind == folder:
+		l.folders = []entry{{path: path, status: found}}
 		err = l.walk(l.root, path, patterns)
 	case found.kind == absent || l.glob:
 		l.missing = true
 	case found.kind == regular:
-		l.entries = []entry{{l.root, path, found}}
+		l.entries = []entry{{name: l.root, path: path, status: found}}
 	default:
 		err = sql.Errorf(sql.WrongObjectType, sql.NoPos, "path %q is neither a regular file nor a folder", s.path).
 			WithHint("A source must be able to read its input again. Use COPY for a pipe.")
@@ -93,8 +75,18 @@ func (s *source) list() (listing, error) {
 	return l.listing, err
 }
 
+func checkPatterns(path string, patterns []string) error {
+	for _, pattern := range patterns {
+		if _, err := filepath.Match(pattern, ""); err != nil || pattern != "**" && strings.Contains(pattern, "**") {
+			return sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "path %q is not a valid glob", path).
+				WithHint("Use *, ? and [a-z] within a name, and ** alone for any number of folders.")
+		}
+	}
+	return nil
+}
+
 // locate resolves a name, and looks at what is there.
-func (s *source) locate(name string) (path string, found status, err error) {
+func (s *disk) locate(name string) (path string, found status, err error) {
 	if path, err = s.env.Resolve(name); err != nil {
 		return "", status{}, err
 	}
@@ -158,16 +150,17 @@ func (l *lister) visit(name, path string, mode fs.FileMode, patterns []string) e
 	found, err := statPath(path)
 	switch {
 	case found.kind == folder:
+		l.folders = append(l.folders, entry{path: path, status: found})
 		return l.walk(name, path, patterns)
 	case found.kind == regular && len(patterns) == 0 && !l.seen[found.identity]:
 		l.seen[found.identity] = true
-		l.entries = append(l.entries, entry{name, path, found})
+		l.entries = append(l.entries, entry{name: name, path: path, status: found})
 	}
 	return err
 }
 
 // neighbours returns the regular files directly in a folder, whatever their names.
-func (s *source) neighbours(dir string) (map[identity]entry, error) {
+func (s *disk) neighbours(dir string) (map[identity]entry, error) {
 	path, err := s.env.Resolve(dir)
 	if err != nil {
 		return nil, err

@@ -2,14 +2,11 @@ package filesource
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
-	"freshet/exec/connector"
 	"freshet/sql"
 )
 
@@ -22,6 +19,8 @@ type position struct {
 }
 
 const positionVersion = 1
+
+var errPosition = sql.Errorf(sql.DataCorrupted, sql.NoPos, "the stored position is damaged or of an unknown version")
 
 type mark struct {
 	Identity    identity
@@ -40,45 +39,32 @@ func (p *position) encode() []byte {
 }
 
 func (p *position) decode(stored []byte) error {
-	damaged := sql.Errorf(sql.DataCorrupted, sql.NoPos, "the stored position is damaged or of an unknown version")
 	if len(stored) == 0 || stored[0] != positionVersion {
-		return damaged
+		return errPosition
 	}
 	size, err := binary.Decode(stored[1:], binary.LittleEndian, &p.mark)
 	if err != nil || p.Offset < 0 || p.Offset > p.Size {
-		return damaged
+		return errPosition
 	}
-	rest := stored[1+size:]
-	length, size := binary.Uvarint(rest)
-	if size <= 0 || length > uint64(len(rest)-size) {
-		return damaged
+	name, context, ok := cutSized(stored[1+size:])
+	if !ok {
+		return errPosition
 	}
-	p.name, p.context = string(rest[size:][:length]), slices.Clone(rest[size:][length:])
+	p.name, p.context = string(name), slices.Clone(context)
 	return nil
 }
 
 // fingerprint hashes both ends of the bytes before offset. It fails with
 // ErrStale if the file is shorter.
-func fingerprint(in *os.File, offset int64) (uint64, error) {
+func fingerprint(in io.ReaderAt, offset int64) (uint64, error) {
 	if offset == 0 {
 		return 0, nil
 	}
 	var ends [2 * fingerprintBytes]byte
 	size := min(offset, fingerprintBytes)
-	if err := readAt(in, ends[:size], 0); err != nil {
+	if _, err := in.ReadAt(ends[:size], 0); err != nil {
 		return 0, err
 	}
-	err := readAt(in, ends[size:2*size], offset-size)
+	_, err := in.ReadAt(ends[size:2*size], offset-size)
 	return xxh3.Hash(ends[:2*size]), err
-}
-
-func readAt(in *os.File, dst []byte, offset int64) error {
-	_, err := in.ReadAt(dst, offset)
-	switch {
-	case errors.Is(err, io.EOF):
-		return connector.ErrStale
-	case err != nil:
-		return connector.FileError(err)
-	}
-	return nil
 }

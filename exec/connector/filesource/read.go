@@ -1,12 +1,10 @@
 package filesource
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"os"
+	"io"
 	"slices"
-	"syscall"
 
 	"freshet/exec/connector"
 	"freshet/exec/format"
@@ -14,129 +12,147 @@ import (
 	"freshet/sql/vec"
 )
 
-// readBytes is the size of one read: it stays in the core's cache until it has
-// been decoded.
-const readBytes = 256 << 10
+// maxPaused bounds the readings that are kept between Reads. Going on without one
+// can be costly: a compressed file is unpacked again from its start.
+const maxPaused = 32
 
-// open fails with ErrStale unless path is still the given file. That also keeps
-// a link that was put there since from leading anywhere else.
-func open(path string, want identity) (*os.File, error) {
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
-	if connector.IsMissing(err) {
-		return nil, connector.ErrStale
-	} else if err != nil {
-		return nil, connector.FileError(&os.PathError{Op: "open", Path: path, Err: err})
-	}
-	found, err := stat(fd, "")
-	in := os.NewFile(uintptr(fd), path)
-	switch {
-	case err != nil:
-		err = connector.FileError(&os.PathError{Op: "stat", Path: path, Err: err})
-	case found.identity != want:
-		err = connector.ErrStale
-	default:
-		return in, nil
-	}
-	in.Close()
-	return nil, err
+// reading is a file that is being read, as it stood when that began.
+type reading struct {
+	file *file
+	entry
+	handle
+	reader format.FileReader // nil until it is open
 }
 
-func (s *scan) Read(_ context.Context, id string, budget int, records *connector.Records, emit func()) (connector.Partition, error) {
+func (r *reading) close() {
+	if r.release(); r.reader != nil {
+		r.reader.Close()
+	}
+}
+
+// resume returns the paused reading of f, or else a new one.
+func (s *scan) resume(ctx context.Context, f *file) (r *reading, err error) {
+	s.mu.Lock()
+	if i := slices.IndexFunc(s.paused, func(r *reading) bool { return r.file == f }); i >= 0 {
+		r, s.paused = s.paused[i], slices.Delete(s.paused, i, i+1)
+	}
+	s.mu.Unlock()
+	if r != nil && r.entry == f.entry() {
+		return r, nil
+	} else if r != nil {
+		r.close()
+	}
+	r = &reading{file: f, entry: f.entry()}
+	r.handle, err = s.store.open(ctx, r.entry)
+	return r, err
+}
+
+func (s *scan) pause(r *reading) {
+	r.release()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.paused) == maxPaused {
+		s.paused[0].close()
+		s.paused = slices.Delete(s.paused, 0, 1)
+	}
+	s.paused = append(s.paused, r)
+}
+
+func (s *scan) Close() {
+	for _, r := range s.paused {
+		r.close()
+	}
+	s.paused = nil
+}
+
+func (s *scan) Read(ctx context.Context, id string, budget int, records *connector.Records, emit func()) (connector.Partition, error) {
 	f := s.files[id]
-	err := s.read(f, budget, records, emit)
+	paused, err := s.read(ctx, f, budget, records, emit)
 	if errors.Is(err, connector.ErrStale) {
 		f.suspect = true
 	} else if err != nil {
 		err = inFile(f.name, err)
 	}
 	p := s.report(f, s.env.Now())
-	if err != nil || p.Phase != connector.Behind {
-		f.decoder = nil
-	}
-	if cap(records.Buffer) > 4*readBytes {
-		records.Buffer, records.Data = nil, nil
-	}
+	p.Warm, records.Data = paused, nil
 	return p, err
 }
 
-func (s *scan) read(f *file, budget int, records *connector.Records, emit func()) error {
+func (s *scan) read(ctx context.Context, f *file, budget int, records *connector.Records, emit func()) (paused bool, err error) {
 	if f.tried == f.Size && f.unended {
-		return sql.Errorf(sql.BadCopyFileFormat, sql.NoPos, "the record at byte %d has no end, because a quote is not closed", f.Offset).
+		return false, sql.Errorf(sql.BadCopyFileFormat, sql.NoPos, "the record at byte %d has no end, because a quote or a bracket is not closed", f.Offset).
 			WithHint("Repair the record. The lines after it wait until then.")
 	}
-	in, err := open(f.path, f.Identity)
+	r, err := s.resume(ctx, f)
 	if err != nil {
-		return err
-	}
-	defer in.Close()
-	if sum, err := fingerprint(in, f.Offset); err != nil {
-		return err
-	} else if sum != f.Fingerprint {
-		return connector.ErrStale
-	}
-	if f.decoder == nil {
-		if f.decoder, err = s.input.NewDecoder(s.columns, f.context); err != nil {
-			return err
-		}
+		return false, err
 	}
 	start := f.Offset
-	err = s.decode(f, in, budget, records, emit)
-	if f.Offset > start {
-		f.context = f.decoder.Context()
-		// If this fails the file has changed, and the next poll finds no match.
-		f.Fingerprint, _ = fingerprint(in, f.Offset)
+	if err = s.verify(f, r); err == nil {
+		err = s.decode(f, r, budget, records, emit)
+	}
+	if f.Offset != start {
+		// If this fails the file has changed, and the next poll finds no match. A file
+		// that cannot change needs one only in case a longer one replaces it.
+		if f.Fingerprint = 0; !s.store.sealed() || f.Offset == f.Size {
+			f.Fingerprint, _ = fingerprint(r, f.Offset)
+		}
+	}
+	if err == nil && f.Offset < f.Size {
+		s.pause(r)
+		return true, nil
+	}
+	r.close()
+	if f.unended = errors.Is(err, format.ErrUnended); f.unended || errors.Is(err, io.EOF) {
+		f.tried, err = f.Size, nil
+	}
+	return false, err
+}
+
+// verify fails with ErrStale unless the file still starts with what was read of it.
+func (s *scan) verify(f *file, r *reading) error {
+	if s.store.sealed() {
+		return nil
+	}
+	sum, err := fingerprint(r, f.Offset)
+	if err == nil && sum != f.Fingerprint {
+		return connector.ErrStale
 	}
 	return err
 }
 
-// decode reads blocks from f.Offset on. The part of a record that ends a block
-// is read again with the next, which costs less than keeping memory per file.
-func (s *scan) decode(f *file, in *os.File, budget int, records *connector.Records, emit func()) error {
-	for size := min(budget, readBytes); budget > 0 && f.Offset < f.Size; {
-		length := int(min(int64(size), f.Size-f.Offset))
-		records.Buffer = slices.Grow(records.Buffer[:0], length)[:length]
-		if err := readAt(in, records.Buffer, f.Offset); err != nil {
-			return err
-		}
-		final := f.Offset+int64(length) == f.Size
-		rest, err := f.decodeBlock(records, final && !s.follow, emit)
+func (s *scan) decode(f *file, r *reading, budget int, records *connector.Records, emit func()) (err error) {
+	if r.reader == nil {
+		whole := format.File{ReaderAt: r.handle, Size: f.Size, Final: !s.follow || s.store.sealed()}
+		reader, err := s.input.Open(whole, s.columns, format.Cursor{Offset: f.Offset, Context: f.context})
 		if err != nil {
 			return err
 		}
-		if final {
-			f.tried, f.unended = f.Size, bytes.IndexByte(rest, '\n') >= 0
+		r.reader = reader
+	}
+	for budget > 0 && err == nil {
+		records.Reset()
+		var piece format.Piece
+		if piece, err = r.reader.Next(budget, &records.Decoded); err == nil {
+			records.Data, records.Offset, budget = piece.Data, piece.Offset, budget-piece.Bytes
+			emit()
+		} else if !errors.Is(err, io.EOF) {
 			break
 		}
-		if len(rest) == length {
-			size = min(4*size, format.MaxRecordBytes+readBytes)
+		if at := r.reader.Cursor(); at.Offset > 0 {
+			f.Offset, f.context = at.Offset, at.Context
 		}
-		budget -= length - len(rest)
 	}
-	return nil
-}
-
-// decodeBlock emits the whole records in records.Buffer, and returns the rest.
-func (f *file) decodeBlock(records *connector.Records, last bool, emit func()) (rest []byte, err error) {
-	for rest = records.Buffer; len(rest) > 0; {
-		records.Reset()
-		used, err := f.decoder.Decode(rest, last, &records.Decoded)
-		if err != nil || used == 0 {
-			return rest, err
-		}
-		records.Data, records.Offset = rest[:used], f.Offset
-		emit()
-		rest, f.Offset = rest[used:], f.Offset+int64(used)
-	}
-	return nil, nil
+	return err
 }
 
 // try decodes the start of a file and keeps nothing.
-func (s *source) try(e entry) error {
-	sc := scan{source: s}
-	f := &file{path: e.path}
-	f.Identity, f.Size = e.identity, min(e.size, readBytes)
-	records := connector.Records{Decoded: format.Decoded{Rows: vec.NewBatch(nil)}}
-	if err := sc.read(f, readBytes, &records, func() {}); err != nil && !errors.Is(err, connector.ErrStale) {
+func (s *source) try(ctx context.Context, e entry) error {
+	sc := scan{source: s, columns: s.declared}
+	defer sc.Close()
+	f := newFile("", e)
+	records := connector.Records{Decoded: format.Decoded{Rows: vec.NewBatch(s.types)}}
+	if _, err := sc.read(ctx, f, 16<<10, &records, func() {}); err != nil && !errors.Is(err, connector.ErrStale) {
 		return inFile(e.name, err)
 	}
 	return nil

@@ -134,7 +134,7 @@ func TestFollow(t *testing.T) {
 			r.expect(34, 5)
 		}},
 		{"a line longer than a read", "in", 0, func(r *rig) {
-			r.append("in/a", strings.Repeat(" ", 2*readBytes)+"3\n4\n")
+			r.append("in/a", strings.Repeat(" ", 512<<10)+"3\n4\n")
 			r.expect(3, 4)
 		}},
 		{"rename", "in", 0, func(r *rig) {
@@ -268,7 +268,7 @@ func TestPaths(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	for path, want := range map[string]sql.Code{
-		"missing": sql.UndefinedFile, "*.csv": sql.UndefinedFile, "a[": sql.InvalidParameterValue, "a.gz": sql.FeatureNotSupported,
+		"missing": sql.UndefinedFile, "*.csv": sql.UndefinedFile, "a[": sql.InvalidParameterValue, "a.gz": sql.BadCopyFileFormat,
 		"..": sql.InsufficientPrivilege, "../*": sql.InsufficientPrivilege, "data": sql.InsufficientPrivilege, "links": sql.InsufficientPrivilege,
 		"empty": "",
 	} {
@@ -302,11 +302,11 @@ func TestFileThatMovesDuringAListingIsNotReadAgain(t *testing.T) {
 
 	// Folder a is listed before the move, and folder b after it.
 	sc := r.scan.(*scan)
-	found, err := sc.list()
+	found, err := sc.list(t.Context())
 	r.must(err)
 	found.entries = found.entries[:1]
 	r.rename("in/b/moving", "in/a/moved")
-	r.must(sc.match(found))
+	r.must(sc.match(t.Context(), found))
 
 	r.append("in/a/moved", "3\n")
 	r.expect(3)

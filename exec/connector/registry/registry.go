@@ -17,7 +17,7 @@ import (
 	"freshet/sql/types"
 )
 
-var sourceNames = []string{"file", "generator", "datagen", "kafka", pgcapture.Name}
+var sourceNames = []string{"file", "s3", "generator", "datagen", "kafka", pgcapture.Name}
 
 // NewSource checks the connector and options of a source or table, and returns
 // it without having touched the outside.
@@ -29,7 +29,7 @@ func NewSource(env connector.Env, r *catalog.Relation) (connector.Source, error)
 	options := option.Read(plainOptions(env, r))
 	var source connector.Source
 	switch name := strings.ToLower(r.Connector.Name); name {
-	case "file":
+	case "file", "s3", "s3_v2":
 		source, err = filesource.New(env, r, options, zone)
 	case "generator", "datagen":
 		source, err = generator.New(env, r, options, zone)

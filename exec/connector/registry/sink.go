@@ -20,7 +20,7 @@ import (
 	"freshet/sql/types"
 )
 
-var sinkNames = []string{"file", "blackhole", "kafka", "postgres", "webhook"}
+var sinkNames = []string{"file", "s3", "blackhole", "kafka", "postgres", "webhook"}
 
 // NewSink checks a sink's connector and options, and returns it unopened. The
 // token identifies the sink at its target for its whole life, across servers.
@@ -32,7 +32,7 @@ func NewSink(env connector.Env, r *catalog.Relation, token string) (connector.Si
 	options := option.Read(plainOptions(env, r))
 	var sink connector.Sink
 	switch name := strings.ToLower(r.Connector.Name); name {
-	case "file":
+	case "file", "s3":
 		sink, err = filesink.New(env, cmp.Or(env.FS, vfs.Default), r, token, options, zone)
 	case "kafka":
 		sink, err = kafka.NewSink(env, r, token, options, zone)
@@ -72,7 +72,7 @@ func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relat
 	if !ok {
 		return err
 	}
-	paths := map[string]string{}
+	sinks := map[string]*filesink.Sink{}
 	for _, other := range others {
 		switch {
 		case other.Connector == nil, pgcapture.Captures(other):
@@ -80,11 +80,14 @@ func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relat
 			if err := checkInput(env, files, other); err != nil {
 				return err
 			}
-		case strings.EqualFold(other.Connector.Name, "file"):
-			paths[other.DisplayName()] = plainOptions(env, other)["path"]
+		default:
+			sink, _ := NewSink(env, other, "")
+			if sink, ok := sink.(*filesink.Sink); ok && sink != nil {
+				sinks[other.DisplayName()] = sink
+			}
 		}
 	}
-	return files.Check(paths)
+	return files.CheckAmong(sinks)
 }
 
 func checkInput(env connector.Env, sink *filesink.Sink, input *catalog.Relation) error {
