@@ -51,18 +51,12 @@ func (p *planner) setSecret(a *catalog.Access, s *ast.SetSecret) error {
 		return nil
 	}
 	a.Secrets[name] = s.Value
-	for _, r := range p.usersOfSecret(name) {
+	for _, r := range p.Catalog.UsersOfSecret(name) {
 		if err := checkSameData(r, r.Connector.Resolved(p.Catalog.Access()), r.Connector.Resolved(a)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (p *planner) usersOfSecret(name string) []*catalog.Relation {
-	return slices.DeleteFunc(p.Catalog.Relations(), func(r *catalog.Relation) bool {
-		return r.Connector == nil || !slices.Contains(slices.Collect(maps.Values(r.Connector.Secrets)), name)
-	})
 }
 
 func (p *planner) dropSecrets(a *catalog.Access, s *ast.DropSecret) error {
@@ -72,7 +66,7 @@ func (p *planner) dropSecrets(a *catalog.Access, s *ast.DropSecret) error {
 		} else if !exists {
 			p.skip(sql.SuccessfulCompletion, noSuchSecret(name.Name, name.Pos))
 		}
-		if users := p.usersOfSecret(name.Name); len(users) > 0 {
+		if users := p.Catalog.UsersOfSecret(name.Name); len(users) > 0 {
 			return sql.Errorf(sql.DependentObjectsStillExist, name.Pos, "cannot drop secret %s because %s %s uses it", name.Name, users[0].Kind, users[0].DisplayName()).
 				WithHint("Drop that first, or give it another secret with ALTER ... SET.")
 		}

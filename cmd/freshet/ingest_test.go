@@ -173,3 +173,20 @@ func TestRetriesAddNothing(t *testing.T) {
 	}
 	c.play(fmt.Sprintf(`admin: SELECT count(*), count(DISTINCT k) FROM t => %d %d`, 2*requests, requests))
 }
+
+// BenchmarkIngest sends 10,000 rows a request, with a password and a key.
+func BenchmarkIngest(b *testing.B) {
+	server := blackbox.StartWithPassword(b, adminPassword)
+	server.Connect().Must("CREATE TABLE t (n bigint, url text) APPEND ONLY")
+	var body strings.Builder
+	for n := range 10_000 {
+		fmt.Fprintf(&body, `{"n":%d,"url":"/page/%d"}`+"\n", n, n%97)
+	}
+	b.SetBytes(int64(body.Len()))
+	for i := 0; b.Loop(); i++ {
+		got := post(http.DefaultClient, "http://"+server.HTTP+"/ingest/t", body.String(), "Login: postgres/"+adminPassword, fmt.Sprint("Idempotency-Key: ", i))
+		if !strings.HasPrefix(got, `200 {"rows":10000`) {
+			b.Fatal(got)
+		}
+	}
+}

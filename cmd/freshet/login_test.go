@@ -121,6 +121,7 @@ func TestSecretsStayOutOfSight(t *testing.T) {
 		admin: CREATE TABLE t (n int) WITH (connector = 'file', path = SECRET q) ! 42704
 		admin: CREATE TABLE t (n int) WITH (changelog_retention = SECRET p) ! 22023
 		admin: CREATE TABLE t (n int) WITH (connector = 'file', path = SECRET p); FLUSH
+		admin: TABLE freshet.secrets => p t
 		admin: DROP SECRET p ! 2BP01
 		admin: ALTER SECRET p AS 'other.json' ! 0A000
 		admin: ALTER TABLE t SET (path = 'other.json') ! 0A000

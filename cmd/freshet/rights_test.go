@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -264,13 +265,14 @@ func TestRejectedRowsObeyRights(t *testing.T) {
 func TestOnlyAdministratorsSeeCauses(t *testing.T) {
 	c := newCast(t)
 	c.play(`
-		admin: CREATE TABLE t (k text, v int PRIMARY KEY)
-		admin: CREATE SINK k FROM t WITH (connector = 'file', path = 'out/', primary_key = 'k') FORMAT UPSERT
-		ann: SELECT error FROM freshet.sinks => NULL
-		admin: INSERT INTO t VALUES ('hush', 1), ('hush', 2)`)
+		admin: CREATE TABLE t (n int) WITH (connector = 'file', path = '*.json')
+		ann: SELECT error FROM freshet.sources => NULL`)
+	if err := os.WriteFile(c.Files+"/hush.json", []byte("PK\x03\x04 is an archive\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for user, want := range map[string]bool{"admin": true, "ann": false} {
 		_, err := c.as(user).Run("FLUSH", "")
-		shown := c.as(user).Must("SELECT error FROM freshet.sinks WHERE error IS NOT NULL").Rows
+		shown := c.as(user).Must("SELECT error FROM freshet.sources WHERE error IS NOT NULL").Rows
 		if err == nil || len(shown) != 1 || strings.Contains(err.Error(), "hush") != want || strings.Contains(shown[0], "hush") != want {
 			t.Errorf("%s got %v and %q", user, err, shown)
 		}

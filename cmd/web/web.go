@@ -145,6 +145,9 @@ func (s *Server) guarded(serve route) http.HandlerFunc {
 		if err == nil {
 			err = serve(ctx, w, r, user)
 		}
+		if errors.Is(err, context.Canceled) { // the socket has timed out, or else nobody hears this
+			err = errTimeout
+		}
 		if err != nil {
 			s.fail(w, err)
 		}

@@ -72,6 +72,10 @@ func (r *Record) Empty() bool {
 func (r *Record) Size() int {
 	const allowance = 256 << 10 // for the head
 	size := allowance
+	if r.Access != nil {
+		stored, _ := json.Marshal(r.Access) // Encode reports a failure
+		size += len(stored)
+	}
 	for _, in := range r.Inputs {
 		for _, chunk := range in.Chunks {
 			size += len(chunk) + 8

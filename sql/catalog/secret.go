@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"maps"
+	"slices"
 
 	"freshet/sql/option"
 )
@@ -15,4 +16,11 @@ func (c *Connector) Resolved(a *Access) option.Set {
 		options[name] = a.Secrets[secret]
 	}
 	return options
+}
+
+// UsersOfSecret returns the relations whose connectors use a secret.
+func (c *Catalog) UsersOfSecret(name string) []*Relation {
+	return slices.DeleteFunc(c.Relations(), func(r *Relation) bool {
+		return r.Connector == nil || !slices.Contains(slices.Collect(maps.Values(r.Connector.Secrets)), name)
+	})
 }
