@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"slices"
 
 	"freshet/exec/system"
@@ -14,7 +15,7 @@ func fillClass(r *Reader, out *system.Rows) {
 			identity = 'd'
 		}
 		out.Add().OID("oid", c.oid).Text("relname", c.Name).OID("relnamespace", r.schemaOID(c.Schema)).OID("relowner", uint32(rights.Owner)).
-			Letter("relkind", c.kind).Letter("relpersistence", 'p').Letter("relreplident", identity).Bool("relispopulated", true).
+			OID("reltype", c.rowTypeOID()).Letter("relkind", c.kind).Letter("relpersistence", 'p').Letter("relreplident", identity).Bool("relispopulated", true).
 			Int("relnatts", int64(len(c.columns()))).Int("relchecks", int64(len(c.Checks))).Int("reltuples", r.rowCount(c)).
 			Bool("relhasindex", len(c.indexes) > 0).Bool("relhasrules", c.hasQuery())
 		switch c.kind {
@@ -34,7 +35,10 @@ func fillClass(r *Reader, out *system.Rows) {
 
 // rowCount is -1 where it is unknown.
 func (r *Reader) rowCount(c *class) int64 {
-	if stored := r.version.Relation(c.ID); stored != nil && c.storesRows() {
+	if c = cmp.Or(c.table, c); !c.storesRows() {
+		return -1
+	}
+	if stored := r.version.Relation(c.ID); stored != nil {
 		return stored.Rows
 	}
 	return -1

@@ -77,7 +77,7 @@ func hasValue(c catalog.Column) bool {
 func (w *written) readTable(r *catalog.Relation, s *ast.CreateTable) {
 	for i, def := range s.Columns {
 		if def.Generated != nil {
-			w.values[i] = def.Generated.Text
+			w.values[i] = enclosed(def.Generated)
 		} else if def.Default != nil && hasValue(r.Columns[i]) {
 			w.values[i] = defaultText(def.Default, r.Columns[i])
 		}
@@ -103,7 +103,16 @@ func defaultText(e *ast.TextExpr, c catalog.Column) string {
 	case literal.Kind == ast.StringLiteral:
 		return quoteLiteral(literal.Text) + "::" + formatType(c.Type.OID(), -1, true)
 	}
-	return e.Text
+	return enclosed(e)
+}
+
+// enclosed puts an operation in parentheses, so that tools can paste it anywhere.
+func enclosed(e *ast.TextExpr) string {
+	switch e.Expr.(type) {
+	case *ast.Literal, *ast.Call, *ast.Cast, *ast.ColumnRef, *ast.Array:
+		return e.Text
+	}
+	return "(" + e.Text + ")"
 }
 
 func quoteLiteral(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -23,8 +23,8 @@ func init() {
 
 func defineDefinitions() {
 	format := function("format_type", "oid int4 text", "Names a type, with a modifier.", nil)
-	format.New, format.SeesNulls = rowwise(formatTypeCall, false), true
-	register(format, fn.Immutable)
+	format.New, format.SeesNulls = rowwise(reading(formatTypeCall), false), true
+	register(format, fn.Stable)
 	define("pg_get_expr", "pg_node_tree oid text, pg_node_tree oid bool text", "Returns a default or a check as SQL.",
 		func(_ *Reader, a arguments) error { return a.returnText(a.text(0)) })
 	define("pg_get_viewdef", "oid text, oid bool text, oid int4 text, text text, text bool text", "Returns the query of a view or sink.", viewDefinition)
@@ -58,10 +58,12 @@ func defineDefinitions() {
 	})
 }
 
-func formatTypeCall(a arguments) error {
+func formatTypeCall(r *Reader, a arguments) error {
 	switch {
 	case a.isNull(0):
 		return nil
+	case r.rowType(a.oid(0)) != nil:
+		return a.returnText(r.NameOf(types.RegType, a.oid(0)))
 	case a.isNull(1):
 		return a.returnText(formatType(a.oid(0), -1, false))
 	}
@@ -131,7 +133,7 @@ func defineLookups() {
 			if r.NameOf(kind, a.oid(0)) == "" {
 				return nil
 			}
-			return a.returnBool(true)
+			return a.returnBool(kind != types.RegType || r.rowType(a.oid(0)) == nil || r.visible(r.rowType(a.oid(0))))
 		})
 	}
 	define("pg_get_userbyid", "oid name", "Names a user.", func(r *Reader, a arguments) error {
@@ -174,6 +176,7 @@ func defineAbsent() {
 			define(name, signatures, "Is NULL: there are no "+what+".", func(*Reader, arguments) error { return nil })
 		}
 	}
+	absent("counts of scans", "oid int8", "pg_stat_get_numscans")
 	absent("sequences", "text text text", "pg_get_serial_sequence")
 	absent("triggers", "oid text, oid bool text", "pg_get_triggerdef")
 	absent("partitions", "oid text", "pg_get_partkeydef", "pg_get_partition_constraintdef")
@@ -187,10 +190,6 @@ func defineAbsent() {
 var started = time.Now()
 
 func defineServer() {
-	register(function("pg_encoding_to_char", "int4 name", "Names the one encoding, UTF8, which is number 6.", func(a arguments) error {
-		a.Out.AppendString(map[int64]string{utf8Encoding: "UTF8"}[a.int(0)])
-		return nil
-	}), fn.Immutable)
 	for _, name := range []string{"pg_client_encoding", "getdatabaseencoding"} {
 		define(name, "name", "Returns UTF8.", func(_ *Reader, a arguments) error { return a.returnText("UTF8") })
 	}

@@ -10,8 +10,8 @@ import (
 	"freshet/sql/types"
 )
 
-// As in PostgreSQL, information_schema shows only what the user has some right to.
-// Unlike there, it lists materialized views, as views: they are what users come for.
+// As in PostgreSQL, information_schema shows only what the user has some right to,
+// and no materialized view.
 
 func yesNo(set bool) string {
 	if set {
@@ -31,7 +31,7 @@ func (r *Reader) mayKnow(rights catalog.Rights) bool {
 }
 
 func (r *Reader) knownTables() []*class {
-	return slices.DeleteFunc(slices.Clone(r.classes), func(c *class) bool { return c.kind == indexKind || !r.mayKnow(r.rights(c)) })
+	return slices.DeleteFunc(slices.Clone(r.classes), func(c *class) bool { return tableTypes[c.kind] == "" || !r.mayKnow(r.rights(c)) })
 }
 
 func (r *Reader) knownConstraints() []*constraint {
@@ -48,7 +48,7 @@ func fillSchemata(r *Reader, out *system.Rows) {
 	}
 }
 
-var tableTypes = map[byte]string{tableKind: "BASE TABLE", viewKind: "VIEW", matviewKind: "VIEW", foreignKind: "FOREIGN"}
+var tableTypes = map[byte]string{tableKind: "BASE TABLE", viewKind: "VIEW", foreignKind: "FOREIGN"}
 
 func fillTables(r *Reader, out *system.Rows) {
 	for _, c := range r.knownTables() {
@@ -64,7 +64,7 @@ func fillColumns(r *Reader, out *system.Rows) {
 				Text("is_nullable", yesNo(!column.NotNull)).Text("dtd_identifier", strconv.Itoa(i+1)).Text("is_self_referencing", "NO").
 				Text("is_identity", "NO").Text("identity_cycle", "NO").Text("is_updatable", yesNo(c.writable()))
 			r.describeType(out, "udt", typeOf(column.Type))
-			describeModifier(out, column.Type)
+			describeModifier(column.Type, func(name string, n int64) { out.Int(name, n) })
 			generated, holder := "NEVER", "column_default"
 			if column.Generated != nil {
 				generated, holder = "ALWAYS", "generation_expression"
@@ -87,33 +87,37 @@ func (r *Reader) describeType(out *system.Rows, prefix string, t *pgType) {
 // binaryDigits has the precision of the numbers whose radix is 2.
 var binaryDigits = map[types.ID]int64{types.Int2: 16, types.Int4: 32, types.Int8: 64, types.Float4: 24, types.Float8: 53}
 
-func describeModifier(out *system.Rows, t types.Type) {
+// describeModifier gives values to those columns of information_schema.columns that apply to t.
+func describeModifier(t types.Type, set func(column string, n int64)) {
 	const maxCharBytes, maxTextBytes, fullFraction = 4, 1 << 30, 6
 	precision := int64(t.Precision)
 	switch category := fn.CategoryOf(t); {
 	case category == fn.Strings && t.Sized:
-		out.Int("character_maximum_length", precision).Int("character_octet_length", precision*maxCharBytes)
+		set("character_maximum_length", precision)
+		set("character_octet_length", precision*maxCharBytes)
 	case category == fn.Strings && t.ID != types.Name:
-		out.Int("character_octet_length", maxTextBytes)
+		set("character_octet_length", maxTextBytes)
 	case t.Is(types.Numeric):
-		if out.Int("numeric_precision_radix", 10); t.Sized {
-			out.Int("numeric_precision", precision).Int("numeric_scale", int64(t.Scale))
+		if set("numeric_precision_radix", 10); t.Sized {
+			set("numeric_precision", precision)
+			set("numeric_scale", int64(t.Scale))
 		}
 	case category == fn.Numbers && binaryDigits[t.ID] > 0:
-		if out.Int("numeric_precision", binaryDigits[t.ID]).Int("numeric_precision_radix", 2); t.Kind() == types.KindInt {
-			out.Int("numeric_scale", 0)
+		set("numeric_precision", binaryDigits[t.ID])
+		if set("numeric_precision_radix", 2); t.Kind() == types.KindInt {
+			set("numeric_scale", 0)
 		}
 	case category == fn.Datetimes || category == fn.Timespans:
 		if !t.Sized && t.ID != types.Date {
 			precision = fullFraction
 		}
-		out.Int("datetime_precision", precision)
+		set("datetime_precision", precision)
 	}
 }
 
 func fillViews(r *Reader, out *system.Rows) {
 	for _, c := range r.knownTables() {
-		if tableTypes[c.kind] != "VIEW" {
+		if c.kind != viewKind {
 			continue
 		}
 		r.qualified(out.Add(), "table", c.Schema, c.Name).Text("check_option", "NONE")

@@ -24,7 +24,9 @@ func (r *Reader) NameOf(kind types.ID, oid uint32) string {
 			return r.className(c)
 		}
 	case types.RegType:
-		if typeByOID[oid] != nil {
+		if c := r.rowType(oid); c != nil {
+			return r.className(c)
+		} else if typeByOID[oid] != nil {
 			return formatType(oid, -1, false)
 		}
 	case types.RegNamespace:
@@ -94,7 +96,14 @@ func (r *Reader) onPath(name string) *class {
 func (r *Reader) Find(kind types.ID, text string) (uint32, error) {
 	switch r.open(); kind {
 	case types.RegType:
-		return findType(text)
+		oid, err := findType(text)
+		if err == nil {
+			return oid, nil
+		}
+		if class, _ := r.Find(types.RegClass, text); r.rowType(rowTypeOIDs+class) != nil {
+			return rowTypeOIDs + class, nil
+		}
+		return 0, err
 	case types.RegProc, types.RegProcedure, types.RegOper, types.RegOperator:
 		return findRoutine(kind, text)
 	}

@@ -59,6 +59,7 @@ type constraint struct {
 // Parts of a relation have no IDs, so their oids are derived from its own.
 const (
 	keyIndexOIDs   = 1 << 30
+	rowTypeOIDs    = 1 << 28
 	checkOIDs      = 1 << 29
 	checksPerTable = 64 // further ones take the next free oid
 	connectorOIDs  = 16100
@@ -186,6 +187,22 @@ func (c *class) columns() []catalog.Column {
 		columns[i] = catalog.Column{Name: c.table.Columns[place].Name, Type: c.table.Columns[place].Type}
 	}
 	return columns
+}
+
+// rowTypeOID is zero for an index. No value has a row type, but tools join on it.
+func (c *class) rowTypeOID() uint32 {
+	if c.kind == indexKind {
+		return 0
+	}
+	return rowTypeOIDs + c.oid
+}
+
+// rowType returns the class whose row type has an oid, or nil.
+func (o *objects) rowType(oid uint32) *class {
+	if c := o.classByOID[oid-rowTypeOIDs]; c != nil && c.kind != indexKind {
+		return c
+	}
+	return nil
 }
 
 func (c *class) hasQuery() bool { return c.Kind == catalog.View || c.Kind == catalog.MaterializedView }

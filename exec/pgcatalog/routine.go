@@ -59,6 +59,13 @@ func newRoutineTable() *routineTable {
 			p.result = typeByOID[recordOID]
 		}
 	}
+	for _, overloads := range table.byName {
+		if i := slices.IndexFunc(overloads, func(p *routine) bool { return p.doc != "" }); i >= 0 {
+			for _, p := range overloads {
+				p.doc = cmp.Or(p.doc, overloads[i].doc)
+			}
+		}
+	}
 	for _, t := range pgTypes {
 		table.addInputAndOutput(t)
 	}
@@ -76,9 +83,6 @@ func (t *routineTable) addFunction(f *fn.Function, kind byte) *routine {
 	for _, arg := range f.Args {
 		p.args = append(p.args, typeOf(arg))
 	}
-	if earlier := t.byName[f.Name]; len(earlier) > 0 {
-		p.doc = cmp.Or(p.doc, earlier[0].doc)
-	}
 	return t.add(p)
 }
 
@@ -86,13 +90,9 @@ func (t *routineTable) addInputAndOutput(of *pgType) {
 	if t.byName[of.io+"in"] != nil {
 		return
 	}
-	var more []*pgType
-	if of.io == "array_" {
+	stem, more := of.io, []*pgType(nil)
+	if stem == "array_" {
 		of, more = typeByOID[anyArrayOID], []*pgType{typeOf(types.Of(types.OID)), typeOf(types.Of(types.Int4))}
-	}
-	stem := of.io
-	if more != nil {
-		stem = "array_"
 	}
 	add := func(suffix string, result *pgType, args ...*pgType) {
 		t.add(&routine{name: stem + suffix, kind: 'f', args: args, result: result, strict: true})

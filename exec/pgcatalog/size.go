@@ -1,10 +1,12 @@
 package pgcatalog
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 
+	"freshet/sql"
 	"freshet/sql/catalog"
-	"freshet/sql/fn"
 	"freshet/sql/types"
 )
 
@@ -39,20 +41,6 @@ func init() {
 		}
 		return returnSize(a)(r.bytesOf(r.classes))
 	})
-
-	const doc = "Prints a number of bytes with a unit."
-	register(function("pg_size_pretty", "int8 text", doc, func(a arguments) error { return a.returnText(prettySize(a.int(0))) }), fn.Immutable)
-	register(function("pg_size_pretty", "numeric text", doc, func(a arguments) error {
-		d := a.Args[0].Decimals[a.row]
-		n, err := d.Int(types.Int8)
-		switch {
-		case err != nil:
-			return err
-		case n > -prettyLimit && n < prettyLimit:
-			return a.returnText(string(d.AppendText(nil)) + " bytes")
-		}
-		return a.returnText(prettySize(n))
-	}), fn.Immutable)
 }
 
 func returnSize(a arguments) func(int64, error) error {
@@ -97,11 +85,43 @@ func (r *Reader) bytesOf(classes []*class) (sum int64, err error) {
 // prettyLimit is the least count that takes the next unit.
 const prettyLimit = 10 << 10
 
+var sizeUnits = []string{"bytes", "kB", "MB", "GB", "TB", "PB"}
+
+func sizePretty(a arguments) error {
+	if a.Args[0].Type.Is(types.Int8) {
+		return a.returnText(prettySize(a.int(0)))
+	}
+	text := string(a.Args[0].Decimals[a.row].AppendText(nil))
+	whole, _, _ := strings.Cut(text, ".")
+	n, err := types.ParseInt([]byte(whole), types.Int8)
+	switch {
+	case err != nil:
+		return err
+	case n > -prettyLimit && n < prettyLimit:
+		return a.returnText(text + " bytes")
+	}
+	return a.returnText(prettySize(n))
+}
+
+func sizeBytes(a arguments) error {
+	text := strings.ToLower(strings.Trim(a.text(0), spaces))
+	number := strings.TrimRight(text, "abcdefghijklmnopqrstuvwxyz")
+	unit := slices.IndexFunc(sizeUnits, func(u string) bool { return number == text || strings.EqualFold(u, text[len(number):]) })
+	d, err := types.ParseDecimal([]byte(number))
+	if err != nil || unit < 0 {
+		return errorf(sql.InvalidParameterValue, "invalid size: %.200q", a.text(0))
+	}
+	if d, err = d.Mul(types.DecimalOf(1<<(10*unit), 0)); err != nil {
+		return err
+	}
+	return returnSize(a)(d.Int(types.Int8))
+}
+
 func prettySize(n int64) string {
 	if n > -prettyLimit && n < prettyLimit {
 		return strconv.FormatInt(n, 10) + " bytes"
 	}
-	halves, units := n/512, []string{"kB", "MB", "GB", "TB", "PB"}
+	halves, units := n/512, sizeUnits[1:]
 	for ; len(units) > 1 && max(halves, -halves) >= 2*prettyLimit-1; units = units[1:] {
 		halves /= 1024
 	}

@@ -148,23 +148,34 @@ func withModifier(t types.Type, modifier int32) types.Type {
 	return t
 }
 
-func fillType(_ *Reader, out *system.Rows) {
+func fillType(r *Reader, out *system.Rows) {
 	for _, t := range pgTypes {
 		kind := byte('b')
 		if t.category == fn.Pseudo || t.category == fn.Unknowns {
 			kind = 'p'
 		}
-		out.Add().OID("oid", t.oid).Text("typname", t.name).OID("typnamespace", builtinSchemaOID).OID("typowner", administratorOID).
-			Int("typlen", int64(t.size)).Bool("typbyval", t.byValue()).Letter("typtype", kind).Letter("typcategory", byte(t.category)).
-			Bool("typispreferred", slices.Contains([]string{"bool", "float8", "oid", "text", "timestamptz", "interval"}, t.name)).
-			Bool("typisdefined", true).Letter("typdelim", ',').OID("typelem", t.elem).OID("typarray", t.array).
-			Letter("typalign", t.align()).Letter("typstorage", t.storage()).Int("typtypmod", -1).OID("typcollation", t.collation)
-		for _, io := range ioRoles {
-			if out.Wants(io.column) {
-				out.Bytes(io.column, types.AppendReg(nil, routines().byName[t.io+io.suffix][0].oid, t.io+io.suffix))
-			}
+		addType(out, t, kind).OID("typnamespace", builtinSchemaOID).OID("typowner", administratorOID).
+			Bool("typispreferred", slices.Contains([]string{"bool", "float8", "oid", "text", "timestamptz", "interval"}, t.name))
+	}
+	for _, c := range r.classes {
+		if c.kind != indexKind {
+			addType(out, &pgType{oid: c.rowTypeOID(), name: c.Name, size: -1, category: 'C', io: "record_"}, 'c').
+				OID("typnamespace", r.schemaOID(c.Schema)).OID("typowner", uint32(r.rights(c).Owner)).OID("typrelid", c.oid)
 		}
 	}
+}
+
+func addType(out *system.Rows, t *pgType, kind byte) *system.Rows {
+	out.Add().OID("oid", t.oid).Text("typname", t.name).Int("typlen", int64(t.size)).Bool("typbyval", t.byValue()).
+		Letter("typtype", kind).Letter("typcategory", byte(t.category)).Bool("typisdefined", true).Letter("typdelim", ',').
+		OID("typelem", t.elem).OID("typarray", t.array).Letter("typalign", t.align()).Letter("typstorage", t.storage()).
+		Int("typtypmod", -1).OID("typcollation", t.collation)
+	for _, io := range ioRoles {
+		if out.Wants(io.column) {
+			out.Bytes(io.column, types.AppendReg(nil, routines().byName[t.io+io.suffix][0].oid, t.io+io.suffix))
+		}
+	}
+	return out
 }
 
 func fillCast(_ *Reader, out *system.Rows) {

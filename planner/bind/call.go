@@ -93,7 +93,7 @@ func byPosition(e *ast.Call) ([]ast.Expr, error) {
 // checkCallName refuses what no function accepts.
 func checkCallName(e *ast.Call) error {
 	switch {
-	case e.Schema == "information_schema" && e.Name == expandArray:
+	case e.Schema == "information_schema" && strings.HasPrefix(e.Name, "_pg_"):
 	case e.Schema != "" && e.Schema != builtinSchema:
 		return sql.Errorf(sql.UndefinedFunction, e.Pos, "function %s.%s does not exist", e.Schema, e.Name).
 			WithHint("All functions are in schema %s.", builtinSchema)

@@ -73,6 +73,9 @@ func (b *Binder) unify(construct string, branches []*expr.Expr, pos sql.Pos) (ty
 
 // apply calls a function or operator.
 func (b *Binder) apply(name string, pos sql.Pos, args ...*expr.Expr) (*expr.Expr, error) {
+	if err := b.readAsVector(name, args); err != nil {
+		return nil, err
+	}
 	call, err := expr.Call(name, args...)
 	if err != nil {
 		return nil, at(err, pos)

@@ -38,6 +38,9 @@ func (c clause) expr(e ast.Expr) (*expr.Expr, error) {
 		return c.param(e)
 	case *ast.ColumnRef:
 		column, err := c.scope.column(e)
+		if err != nil && sql.AsError(err).Code == sql.UndefinedColumn && c.tableOID(e) != nil {
+			return c.tableOID(e), nil
+		}
 		if c.b.records[column.ID] != nil {
 			err = refuseRecord(e.Pos)
 		}

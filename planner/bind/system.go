@@ -1,7 +1,9 @@
 package bind
 
 import (
+	"freshet/planner/logical"
 	"freshet/sql"
+	"freshet/sql/ast"
 	"freshet/sql/catalog"
 	"freshet/sql/expr"
 	"freshet/sql/fn"
@@ -63,4 +65,41 @@ func sharedBounds(branches []*expr.Expr) (bounds types.Bounds) {
 		}
 	}
 	return bounds
+}
+
+// tableOID binds the system column tableoid, which tells tools what catalog a row
+// is from. It returns nil if e is no such thing.
+func (c clause) tableOID(e *ast.ColumnRef) *expr.Expr {
+	last := len(e.Names) - 1
+	qualifier := e.Names[:last]
+	if last == 0 && c.scope != nil && len(c.scope.tables) == 1 {
+		qualifier = []string{c.scope.tables[0].name}
+	}
+	if e.Names[last] != "tableoid" || len(qualifier) == 0 {
+		return nil
+	}
+	t, err := c.scope.table(qualifier, e.Pos)
+	if err != nil || t.relation == nil || t.relation.Kind == catalog.View || t.relation.ID == 0 {
+		return nil
+	}
+	oid := expr.Int(int64(t.relation.ID), types.Of(types.OID))
+	if !t.padded {
+		return oid
+	}
+	row, err := c.wholeRow(qualifier, e.Pos)
+	if err != nil {
+		return nil
+	}
+	return logical.If(logical.Call("is null", row.absent), expr.Null(oid.Type), oid)
+}
+
+// readAsVector gives an untyped literal the type of the int2vector or oidvector
+// that it is compared with, as that has a text form of its own.
+func (b *Binder) readAsVector(name string, args []*expr.Expr) (err error) {
+	for i := 0; i < len(args) && len(args) == 2 && fn.IsComparison(name); i++ {
+		if other := args[1-i].Type; other.Bounds == types.Vector && isUnknown(args[i].Type) && args[i].Op == expr.OpConstant {
+			args[i], err = b.cast(args[i], other, fn.Implicit, sql.NoPos)
+		}
+	}
+	return err
 }

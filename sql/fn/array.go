@@ -2,6 +2,7 @@ package fn
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"freshet/sql"
@@ -37,6 +38,7 @@ func init() {
 			doc("Returns the first subscript of an array."),
 		defWithSpace("array_ndims", sig{AnyArray, tInt4}, dimension(one)).total().
 			doc("Counts the dimensions of an array: 1, or NULL if it is empty."),
+		defWithSpace("array_dims", sig{AnyArray, tText}, (*workspace).dimensions).total().doc("Returns the bounds of an array, as in [1:3]."),
 		defWithSpace("@>", sig{AnyArray, AnyArray, tBool}, matchElements(0, 1, false)).total(),
 		defWithSpace("<@", sig{AnyArray, AnyArray, tBool}, matchElements(1, 0, false)).total(),
 		defWithSpace("&&", sig{AnyArray, AnyArray, tBool}, matchElements(1, 0, true)).total().doc("Tells whether two arrays share an element."),
@@ -149,6 +151,17 @@ func (w *workspace) slice(c *Call) {
 
 func (w *workspace) cardinality(c *Call) {
 	tryRows(c, func(row int) (int64, error) { return int64(w.elements(c.Args[0], row).Len()), nil })
+}
+
+func (w *workspace) dimensions(c *Call) {
+	first := c.Args[0].Type.FirstIndex()
+	buildRows(c, func(dst []byte, row int) ([]byte, error) {
+		n := int64(w.elements(c.Args[0], row).Len())
+		if n == 0 {
+			return nil, errNull
+		}
+		return fmt.Appendf(dst, "[%d:%d]", first, first+n-1), nil
+	})
 }
 
 // dimension describes the dimension given last, which an empty array lacks.
