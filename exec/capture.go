@@ -53,6 +53,11 @@ func mates(v *machine.Version, r *machine.Relation) (tables []*machine.Relation)
 
 func positionOf(r *machine.Relation) []byte { return intake.CapturedPosition(r.Feeds[0].Progress) }
 
+// loading reports whether r is a captured table that may lack rows, or have outdated ones.
+func loading(r *machine.Relation) bool {
+	return pgcapture.Captures(r.Relation) && !pgcapture.Loaded(positionOf(r))
+}
+
 // startReader starts the reader of a source or table for its owner.
 func (l *loop) startReader(owner *machine.Relation, c intake.Config) *intake.Reader {
 	if !pgcapture.Captures(owner.Relation) {
@@ -169,7 +174,7 @@ func (e *Engine) awaitLoad(ctx context.Context, id catalog.ID, notice func(sql.N
 		if err != nil {
 			return err
 		}
-		if err := pgcapture.Failure(positionOf(r)); err != nil || pgcapture.Loaded(positionOf(r)) {
+		if err := pgcapture.Failure(positionOf(r)); err != nil || !loading(r) {
 			return err
 		}
 		readers, _ := e.connectors.running()

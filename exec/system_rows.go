@@ -25,7 +25,7 @@ func init() {
 		"memory_bytes int8, disk_bytes int8", fillStateTables)
 	defineSystem(6, "checkpoints", "id int8, epoch int8, name text, finished_at timestamptz, duration_ms float8, "+
 		"new_bytes int8, total_bytes int8, uploaded bool", fillCheckpoints)
-	defineSystem(7, "sources", "relation text, reader text, state text, position int8, lag int8, error text, retention_headroom int8", fillSources)
+	defineSystem(7, "sources", "relation text, reader text, state text, position int8, lag int8, error text, retention_headroom int8, loading bool", fillSources)
 	defineSystem(8, "sinks", "name text, state text, position int8, lag int8, error text", fillSinks)
 }
 
@@ -162,6 +162,7 @@ func fillSources(r *reading, out *systemRows) error {
 		} else {
 			out.null()
 		}
+		out.flag(loading(owner))
 	}
 	return nil
 }

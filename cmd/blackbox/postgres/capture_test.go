@@ -146,6 +146,12 @@ func TestCapture(t *testing.T) {
 		r.same("SELECT * FROM early", "SELECT * FROM short")
 	})
 
+	r.run("new credentials", func(r *rig) {
+		r.local("ALTER TABLE early SET (password = 'new')")
+		r.remote("INSERT INTO early VALUES (5); INSERT INTO short VALUES (9)")
+		r.same("SELECT * FROM early", "SELECT * FROM short")
+	})
+
 	r.run("event time", func(r *rig) {
 		r.remote(`CREATE TABLE rates (id int PRIMARY KEY, ts timestamp); INSERT INTO rates SELECT i, '2024-01-02'::timestamp - i * interval '1s' FROM generate_series(0, 999) i`)
 		r.local("CREATE TABLE rates (id int PRIMARY KEY, ts timestamp, WATERMARK FOR ts AS ts - INTERVAL '1 hour') @cdc('rates', idle_timeout = '1 second')")

@@ -4,6 +4,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os/exec"
@@ -81,6 +82,43 @@ func TestCaptureSurvivesKills(t *testing.T) {
 	r.expect(r.local("SELECT status FROM freshet.accuracy WHERE relation = 'items'"), "exact")
 }
 
+// A commit that waits for a standby is in the stream, but in no snapshot.
+func TestLoadDoesNotUndoACommitThatIsNotYetVisible(t *testing.T) {
+	r := newRig(t, "synchronous_standby_names=absent", "synchronous_commit=local")
+	r.createItems(5000)
+	writer := r.pg.Connect(t)
+	r.remote("CREATE ROLE reader LOGIN REPLICATION; GRANT SELECT ON items TO reader; CREATE PUBLICATION p FOR TABLE items")
+	r.local("CREATE TABLE first (id int PRIMARY KEY) @cdc('items', user = 'reader', publication.name = 'p')")
+
+	// The load gets past its wait for earlier writers, and is then kept from its first slice.
+	r.on(writer, "BEGIN; LOCK items")
+	created := r.freshet.Connect().Exec(t.Context(), r.expand("CREATE TABLE items ("+itemColumns+") @cdc('items', user = 'reader')"))
+	r.eventually("it has tried", func() bool {
+		return r.remote("SELECT 1 FROM pg_stat_activity WHERE usename = 'reader' AND query = 'ROLLBACK'") != nil
+	})
+	r.on(writer, "ROLLBACK")
+	committed := writer.Exec(t.Context(), "SET synchronous_commit = on; INSERT INTO items VALUES (-1, 0, ''); UPDATE items SET n = 1 WHERE id = 4999")
+	r.eventually("it is streamed", func() bool { return r.local("SELECT 1 FROM first WHERE id = -1") != nil })
+	time.Sleep(1500 * time.Millisecond) // in which a load that did not wait would end
+	r.expect(r.local("SELECT relation FROM freshet.sources WHERE loading"), "items")
+
+	r.remote(fmt.Sprintf("SELECT pg_cancel_backend(%d)", writer.PID()))
+	if err := errors.Join(committed.Close(), created.Close()); err != nil {
+		t.Fatal(err)
+	}
+	r.same(itemDigest)
+}
+
+func TestPausedCaptureLetsPostgresStop(t *testing.T) {
+	r := newRig(t)
+	r.mirror("t", "id int PRIMARY KEY", "")
+	r.local("CREATE SINK k FROM t @sink('copy'); FLUSH; ALTER TABLE t PAUSE")
+	r.remote("INSERT INTO t VALUES (1)")
+	r.restart(r.pg.Stop, func() {})
+	r.local("ALTER TABLE t RESUME; FLUSH") // nor does the sink mind having lost its idle connection
+	r.expect(r.remote("SELECT * FROM copy"), "1")
+}
+
 func TestCaptureSurvivesRestartsOfPostgres(t *testing.T) {
 	r := newRig(t)
 	r.createItems(2000)
@@ -137,7 +175,8 @@ func TestTotalsOfPgbenchAgreeAtEveryEpoch(t *testing.T) {
 	})
 	r.same(totals)
 	r.expect(r.local("SELECT * FROM totals"), r.remote(totals)...)
-	r.expect(r.local("SELECT count(*) > 300, count(*) FILTER (WHERE accounts <> tellers OR tellers <> branches) FROM changes(totals) WHERE diff > 0"), "t 0")
+	r.expect(r.local("SELECT count(*) > 300 FROM changes(totals) WHERE diff > 0"), "t")
+	r.expect(r.local("SELECT * FROM changes(totals) WHERE accounts <> tellers OR tellers <> branches"))
 }
 
 // sinkViews are one of each kind: keyed with NULLs in the key, keyless and updating, and append-only.

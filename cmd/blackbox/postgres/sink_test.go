@@ -42,6 +42,7 @@ func TestSink(t *testing.T) {
 		r.remote("CREATE TABLE raw (n numeric); CREATE INDEX ON raw (n); INSERT INTO raw VALUES (7)")
 		r.local("CREATE SINK raw_out FROM raw @sink('raw', existing_rows = 'delete'); CREATE SINK total_out FROM total @sink('total')")
 		r.same("SELECT * FROM raw", "SELECT * FROM total")
+		r.local("ALTER SINK raw_out SET (password = 'new'); ALTER SINK keyless SET (password = 'new')")
 		r.local("DELETE FROM raw WHERE n::text = '1.00'; INSERT INTO raw VALUES (1.00)")
 		r.same("SELECT * FROM raw", "SELECT * FROM total")
 

@@ -111,7 +111,8 @@ func (s *session) follow(ctx context.Context) error {
 				return err
 			}
 			if !room {
-				batches = nil
+				// An upstream that shuts down waits for its readers, until they notice and leave.
+				batches, rested = nil, time.After(verifyInterval)
 			} else if s.slice == nil && slices.ContainsFunc(s.tables, (*follower).loads) {
 				rested = time.After(writerPause)
 			}

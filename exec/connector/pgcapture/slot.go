@@ -117,6 +117,9 @@ func (t *Table) Place(ctx context.Context, peers []Member) (token string, err er
 	if err == nil && c.ID == "" {
 		c, err = t.found(ctx, conn, server)
 	}
+	if err == nil {
+		err = t.checkUnclaimed(c, peers)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -173,6 +176,22 @@ func (t *Table) join(ctx context.Context, conn postgres.Conn, system pglogrepl.I
 		}
 	}
 	return capture{}, nil
+}
+
+// checkUnclaimed refuses a named slot or publication that another capture would
+// read, change or drop.
+func (t *Table) checkUnclaimed(c capture, peers []Member) error {
+	for _, peer := range peers {
+		other, err := decodeToken(peer.Token)
+		if err != nil || other.ID == c.ID || other.System != c.System || peer.server.Host != t.server.Host || peer.server.Port != t.server.Port {
+			continue
+		}
+		if other.Slot == c.Slot || other.OwnPublication && other.Database == c.Database && other.Publication == c.Publication {
+			return sql.Errorf(sql.ObjectInUse, sql.NoPos, "slot %q and publication %q belong to the capture of %s, which this table cannot join", other.Slot, other.Publication, peer.name).
+				WithHint("Give the same user, slot.name and publication.name as there, or other names. If that capture has failed, drop its tables first.")
+		}
+	}
+	return nil
 }
 
 func publicationExists(ctx context.Context, conn postgres.Conn, name string) (bool, error) {

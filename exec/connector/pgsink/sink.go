@@ -53,15 +53,14 @@ type Sink struct {
 	createTable  bool
 	existingRows string // keep, delete, or empty if it was not given
 
-	ctx       context.Context
-	conn      postgres.Conn
-	writer    *writer
-	fence     string
-	pending   pending
-	clear     bool // the next transaction deletes the existing rows
-	ended     uint64
-	retracted bool // by the epoch being written
-	committed time.Time
+	ctx         context.Context
+	conn        postgres.Conn
+	writer      *writer
+	fence       string
+	pending     pending
+	held, ended uint64 // the last epochs that were committed and written
+	retracted   bool   // by the epoch being written
+	committed   time.Time
 }
 
 // New reads the options of a sink.
@@ -97,14 +96,20 @@ func (s *Sink) progress() string {
 	return postgres.Name{Schema: s.name.Schema, Table: progressTable}.SQL()
 }
 
+func (s *Sink) connect() error {
+	conn, err := s.server.Connect(s.ctx)
+	if err != nil {
+		return err
+	}
+	s.conn = conn
+	return conn.Run(s.ctx, sessionSettings)
+}
+
 // Open takes the target over from any earlier writer. It waits for one whose
 // commit is under way, and so learns how that ended.
 func (s *Sink) Open(ctx context.Context) (delivered uint64, err error) {
 	s.ctx = ctx
-	if s.conn, err = s.server.Connect(ctx); err != nil {
-		return 0, err
-	}
-	if err := s.conn.Run(ctx, sessionSettings); err != nil {
+	if err := s.connect(); err != nil {
 		return 0, err
 	}
 	table, err := s.conn.Describe(ctx, s.name)
@@ -125,8 +130,8 @@ func (s *Sink) Open(ctx context.Context) (delivered uint64, err error) {
 	if delivered, err = strconv.ParseUint(epoch, 10, 64); err != nil {
 		return 0, fmt.Errorf("the sink's row in %s is damaged: %w", s.progress(), err)
 	}
-	s.fence, s.clear, s.pending = fence, delivered == 0 && s.existingRows == "delete", pending{key: target.key}
-	s.writer, err = newWriter(s.conn, target)
+	s.fence, s.held, s.pending = fence, delivered, pending{key: target.key}
+	s.writer, err = newWriter(&s.conn, target)
 	return delivered, err
 }
 
@@ -152,17 +157,27 @@ func (s *Sink) sendIfFull() error {
 
 func (s *Sink) send() error {
 	if s.conn.TxStatus() == 'I' {
-		begin := "BEGIN"
-		if s.clear {
-			begin += "; DELETE FROM " + s.name.SQL()
-		}
-		if err := s.conn.Run(s.ctx, begin); err != nil {
+		if err := s.begin(); err != nil {
 			return err
 		}
-		s.clear = false
 	}
 	defer s.pending.reset()
 	return s.writer.write(s.ctx, s.pending.net())
+}
+
+// begin replaces a connection that was lost while it was idle, which is no
+// failure. Commit finds out whether the target is still as it was left.
+func (s *Sink) begin() error {
+	err := s.conn.Run(s.ctx, "BEGIN")
+	if s.conn.IsClosed() {
+		if err = s.connect(); err == nil {
+			err = s.conn.Run(s.ctx, "BEGIN")
+		}
+	}
+	if err == nil && s.held == 0 && s.existingRows == "delete" {
+		err = s.conn.Run(s.ctx, "DELETE FROM "+s.name.SQL())
+	}
+	return err
 }
 
 // Due is at once after a quiet time.
@@ -174,8 +189,8 @@ func (s *Sink) Commit() error {
 		return err
 	}
 	own, err := s.conn.Value(s.ctx, `UPDATE `+s.progress()+` SET epoch = $1, delivered_at = now()
-		WHERE token = $2 AND writer = $3 AND target = $4::regclass AND target = $5::oid RETURNING true`,
-		fmt.Sprint(s.ended), s.token, s.fence, s.name.SQL(), fmt.Sprint(s.writer.OID))
+		WHERE token = $2 AND writer = $3 AND target = $4::regclass AND target = $5::oid AND epoch = $6 RETURNING true`,
+		fmt.Sprint(s.ended), s.token, s.fence, s.name.SQL(), fmt.Sprint(s.writer.OID), fmt.Sprint(s.held))
 	if err != nil {
 		return err
 	}
@@ -184,7 +199,7 @@ func (s *Sink) Commit() error {
 			WithHint("Make sure that no other server runs a copy of this data directory.")
 	}
 	err = s.conn.Run(s.ctx, "COMMIT")
-	s.committed = s.now()
+	s.held, s.committed = s.ended, s.now()
 	return err
 }
 

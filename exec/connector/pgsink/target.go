@@ -23,7 +23,7 @@ type target struct {
 	key, locator []int
 }
 
-// Check creates the tables that are missing, unless something else is wrong.
+// Check creates the tables that a new sink lacks, unless something else is wrong.
 func (s *Sink) Check(ctx context.Context) error {
 	conn, err := s.server.Connect(ctx)
 	if err != nil {
@@ -35,7 +35,7 @@ func (s *Sink) Check(ctx context.Context) error {
 		return err
 	}
 	table, err := conn.Describe(ctx, s.name)
-	if postgres.Is(err, sql.UndefinedTable) && s.createTable {
+	if postgres.Is(err, sql.UndefinedTable) && s.createTable && s.isNew() {
 		if err := conn.Run(ctx, s.definition()); err != nil {
 			return fmt.Errorf("could not create table %s: %w", s.name, err)
 		}
@@ -56,6 +56,9 @@ func (s *Sink) Check(ctx context.Context) error {
 	}
 	return conn.Run(ctx, "COMMIT")
 }
+
+// isNew is false when a sink that exists is checked with other credentials.
+func (s *Sink) isNew() bool { return s.relation.ID == 0 }
 
 func (s *Sink) prepareProgress(ctx context.Context, conn postgres.Conn) error {
 	_, err := conn.Describe(ctx, postgres.Name{Schema: s.name.Schema, Table: progressTable})
@@ -87,7 +90,7 @@ func (s *Sink) checkUse(ctx context.Context, conn postgres.Conn, t *target) erro
 			return fmt.Errorf("could not write to table %s: %w", s.name, err)
 		}
 	}
-	if t.key != nil || s.existingRows != "" {
+	if t.key != nil || s.existingRows != "" || !s.isNew() {
 		return nil
 	}
 	row, err := conn.Value(ctx, "SELECT true FROM "+s.name.SQL()+" LIMIT 1")

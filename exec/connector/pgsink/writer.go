@@ -20,7 +20,7 @@ const minCopyRows = 64
 // writer sends net changes, within a transaction that its caller has begun.
 type writer struct {
 	*target
-	conn postgres.Conn
+	conn *postgres.Conn
 	text *format.Copy
 
 	// occupied says that the table has held a key that was new to the view, so
@@ -28,7 +28,7 @@ type writer struct {
 	occupied bool
 }
 
-func newWriter(conn postgres.Conn, t *target) (*writer, error) {
+func newWriter(conn *postgres.Conn, t *target) (*writer, error) {
 	text, err := format.NewCopy(nil, make([]plan.Column, len(t.columns)), time.UTC)
 	return &writer{target: t, conn: conn, text: text}, err
 }
