@@ -5,7 +5,6 @@ import (
 
 	"freshet/exec/machine"
 	"freshet/exec/op"
-	"freshet/exec/stored"
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/expr"
@@ -100,7 +99,7 @@ func (r *reading) scanChanges(relation *machine.Relation, s *plan.Scan) (read fu
 	}
 	return func(emit op.Emitter) error {
 		rows := newChangeRows(false)
-		return stored.ScanChanges(r.version.Snapshot, relation.Relation, after, func(epoch uint64, changes *vec.Batch) error {
+		return scanVisibleChanges(r.version, relation, after, func(epoch uint64, changes *vec.Batch) error {
 			all := rows.of(epoch, changes)
 			return emit(&vec.Batch{Cols: all.Pick(nil, s.Columns), Weights: all.Weights})
 		})

@@ -80,7 +80,7 @@ func (s *subscription) follow(v *machine.Version) error {
 	}
 	if err == nil && r.Changed > s.through {
 		if err = checkKept(r, s.through); err == nil {
-			err = stored.ScanChanges(v.Snapshot, r.Relation, s.through, s.take)
+			err = scanVisibleChanges(v, r, s.through, s.take)
 		}
 	}
 	if err != nil {
