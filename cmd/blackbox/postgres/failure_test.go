@@ -64,9 +64,10 @@ func TestCaptureSurvivesKills(t *testing.T) {
 	r.eventually("the table exists", func() bool { return r.local("SELECT 1 FROM freshet.sources") != nil })
 
 	// A load that started over would never get through, since each life ends after one more part of it.
+	const most = itemRows * 9 / 10
 	kills := 0
-	for had := 0; had < itemRows*9/10; kills++ {
-		r.eventually("the load goes on", func() bool { return r.number("SELECT count(*) FROM items") > had+500 })
+	for had := 0; had < most; kills++ {
+		r.eventually("the load goes on", func() bool { return r.number("SELECT count(*) FROM items") > min(had+itemRows/8, most) })
 		r.crash()
 		had = r.number("SELECT count(*) FROM items")
 	}
@@ -96,8 +97,7 @@ func TestLoadDoesNotUndoACommitThatIsNotYetVisible(t *testing.T) {
 	r.eventually("it has tried", func() bool {
 		return r.remote("SELECT 1 FROM pg_stat_activity WHERE usename = 'reader' AND query = 'ROLLBACK'") != nil
 	})
-	r.on(writer, "ROLLBACK")
-	committed := writer.Exec(t.Context(), "SET synchronous_commit = on; INSERT INTO items VALUES (-1, 0, ''); UPDATE items SET n = 1 WHERE id = 4999")
+	committed := writer.Exec(t.Context(), "ROLLBACK; SET synchronous_commit = on; INSERT INTO items VALUES (-1, 0, ''); UPDATE items SET n = 1 WHERE id = 4999")
 	r.eventually("it is streamed", func() bool { return r.local("SELECT 1 FROM first WHERE id = -1") != nil })
 	time.Sleep(1500 * time.Millisecond) // in which a load that did not wait would end
 	r.expect(r.local("SELECT relation FROM freshet.sources WHERE loading"), "items")
