@@ -110,9 +110,10 @@ func (p *pass) decode(ctx context.Context) error {
 		return err
 	}
 	out := &format.Decoded{Rows: vec.NewBatch((&plan.Node{Columns: p.plans[""].Columns}).Types())}
-	for at, used := 0, 0; at < len(p.body); at += used {
+	for at := 0; at < len(p.body); {
 		out.Reset()
-		if used, err = decoder.Decode(p.body[at:], true, out); err != nil {
+		used, err := decoder.Decode(p.body[at:], true, out)
+		if err != nil {
 			return p.locate(err, at)
 		}
 		if len(out.Malformed) > 0 {
@@ -128,6 +129,7 @@ func (p *pass) decode(ctx context.Context) error {
 		if err := p.insert(ctx, out); err != nil {
 			return err
 		}
+		at += used
 	}
 	// A file's last array may be still growing, so the decoder does not mind this.
 	if text := bytes.Trim(p.body, " \t\r\n\ufeff"); p.encoding == "json" && bytes.HasPrefix(text, []byte("[")) && !bytes.HasSuffix(text, []byte("]")) {

@@ -9,7 +9,9 @@ import (
 
 func TestASecretMovesRunningConnectors(t *testing.T) {
 	r := newRig(t)
-	as := func(user string) string { return "'" + strings.Replace(r.pg.URL, "postgres@", user+":hunter2@", 1) + "'" }
+	as := func(user string) string {
+		return "'" + strings.Replace(r.pg.URL, "postgres@", user+":hunter2@", 1) + "'"
+	}
 	r.remote(`CREATE USER before SUPERUSER; CREATE USER after SUPERUSER;
 		CREATE TABLE a (n int PRIMARY KEY); CREATE TABLE b (n int PRIMARY KEY); INSERT INTO a VALUES (1)`)
 	r.local(`CREATE SECRET u AS ` + as("before") + `;
@@ -24,5 +26,7 @@ func TestASecretMovesRunningConnectors(t *testing.T) {
 	r.local("FLUSH")
 	r.same("SELECT n FROM a ORDER BY n", "SELECT n FROM b ORDER BY n")
 	r.expect(r.local("SELECT count(*) FROM b"), "2001")
-	r.eventually("the old connections end", func() bool { return r.remote("SELECT count(*) FROM pg_stat_activity WHERE usename = 'before'")[0] == "0" })
+	r.eventually("the old connections end", func() bool {
+		return r.remote("SELECT count(*) FROM pg_stat_activity WHERE usename = 'before'")[0] == "0"
+	})
 }
