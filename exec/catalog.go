@@ -34,7 +34,7 @@ func (r *reading) Size(id catalog.ID) (rows, total int64, err error) {
 			return max(stats.MemoryBytes, stats.DiskBytes)
 		}
 		entries, log := size(stored.RowsID(relation.Relation)), size(stored.LogID(relation.Relation))
-		if rows, total = entries, entries+log; relation.AppendOnly {
+		if rows, total = entries, entries+log; relation.IsLog() {
 			rows = log
 		}
 		if relation.Plan == nil || relation.Failure != "" {

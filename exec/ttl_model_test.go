@@ -46,6 +46,7 @@ var ttlViews = []ttlView{
 	{name: "sums", query: "SELECT k, count(*) AS n, sum(v) AS s FROM e GROUP BY k", wholeKeys: "e"},
 	{name: "peaks", query: "SELECT k, max(v) AS m FROM e GROUP BY k HAVING max(v) > 0", wholeKeys: "e"},
 	{name: "uniques", query: "SELECT k, count(DISTINCT v) AS d FROM e GROUP BY k", wholeKeys: "e"},
+	{name: "actives", query: "SELECT DISTINCT k FROM e", wholeKeys: "e"},
 	{name: "pairs", query: "SELECT DISTINCT k, v FROM e"},
 	{name: "statistics", wholeKeys: "u", query: `SELECT k, min(v) AS a, count(DISTINCT v) AS b, mode() WITHIN GROUP (ORDER BY v) AS c,
 		percentile_disc(0.5) WITHIN GROUP (ORDER BY v) AS d, string_agg(v::text, ',' ORDER BY v) AS e, stddev(v) AS f, avg(v::float8) AS g,
@@ -71,6 +72,7 @@ var ttlViews = []ttlView{
 
 	{name: "firsts", query: fmt.Sprintf(ttlRanked, "row_number()", "ts, v", "e", 1), wholeKeys: "e"},
 	{name: "arrivals", query: "SELECT k, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY proctime()) AS i FROM e) r WHERE i = 1", onlyLive: true},
+	{name: "final_firsts", query: "SELECT DISTINCT ON (k) k, v FROM e ORDER BY k, ts EMIT ON WINDOW CLOSE", onlyLive: true},
 	{name: "bests", query: fmt.Sprintf(ttlRanked, "row_number()", "v DESC", "e", 2), wholeKeys: "e"},
 	{name: "ranks", query: fmt.Sprintf(ttlRanked, "rank()", "v", "e", 2), wholeKeys: "e"},
 	{name: "latest", query: fmt.Sprintf(ttlRanked, "row_number()", "v DESC", "u", 1), wholeKeys: "u"},

@@ -42,7 +42,7 @@ func (p *planner) explain(s *ast.Explain) (plan.Statement, error) {
 	for _, line := range explain.Lines(explained, p.Catalog, options) {
 		l.add(line)
 	}
-	p.mode, p.ttlMicros = bind.OneOff, 0 // whatever is explained, the lines are a one-off result
+	p.mode, p.ttl.Micros = bind.OneOff, 0 // whatever is explained, the lines are a one-off result
 	return p.query(l.Values, nil)
 }
 

@@ -84,7 +84,7 @@ type planner struct {
 	binder  *bind.Binder
 	notices []sql.Notice
 
-	ttlMicros int64 // of the view or sink being defined
+	ttl lower.TTL // of the view or sink being defined
 }
 
 func newPlanner(c Context, mode bind.Mode) *planner {
@@ -194,7 +194,7 @@ func (p *planner) compile(root logical.Node, onClose bool) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lower.Plan(root, lower.Config{Streaming: streaming, OnClose: onClose, FixedDays: p.Zone.String() == "UTC", TTLMicros: p.ttlMicros}), nil
+	return lower.Plan(root, lower.Config{Streaming: streaming, OnClose: onClose, FixedDays: p.Zone.String() == "UTC", TTL: p.ttl}), nil
 }
 
 // query takes the outcome of binding a one-off query.

@@ -69,8 +69,9 @@ func (p *planner) defineViewTTL(r *catalog.Relation, compiled *plan.Plan, ttl *a
 		}
 	}
 	root := compiled.Root()
-	r.TTL.Micros = p.ttlMicros
+	r.TTL.Micros = p.ttl.Micros
 	r.TTL.Forgets = r.Kind != catalog.Sink && (root.AppendOnly || root.Expire != nil && root.Expire.Time != nil)
+	r.TTL.Renews = root.AppendOnly && root.Expire != nil
 	r.TTL.EventTime, err = followsEventTime(ttl, watermarked, inputs)
 	return err
 }

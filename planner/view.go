@@ -119,7 +119,8 @@ func (p *planner) define(r *catalog.Relation, d definition) (*plan.Plan, error) 
 		return nil, nil
 	}
 	r.Inputs = p.binder.Inputs()
-	if p.ttlMicros, err = p.ttlLength(d.ttl); err != nil {
+	p.ttl.Stores = r.Kind != catalog.Sink
+	if p.ttl.Micros, err = p.ttlLength(d.ttl); err != nil {
 		return nil, err
 	}
 	compiled, err := p.compile(root, d.onClose)

@@ -32,7 +32,7 @@ var everything = &Range{Spans: []stored.Span{{}}}
 // Set that does not change.
 func (s Set) Scan(base *state.Snapshot, r *catalog.Relation, columns []int, within *Range, emit func(*vec.Batch) error) error {
 	t := s.changesTo(r)
-	if within == nil && r.AppendOnly {
+	if within == nil && r.IsLog() {
 		return t.scanLog(base, r, columns, emit)
 	}
 	within = cmp.Or(within, everything)

@@ -32,7 +32,7 @@ func (m *Machine) backfill(e *epoch, n *node, i int, from *node) ([]vec.Chunk, [
 		s.changes = from.entryChanges()
 	}
 	marks, read := flow.NoMarks(len(from.Columns)), s.readEntries
-	if from.AppendOnly {
+	if from.IsLog() {
 		if len(n.Feeds) > 1 && aheadOfOthers(n, i) {
 			s.rowsLeft = 0
 		}

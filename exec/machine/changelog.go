@@ -44,10 +44,10 @@ func (m *Machine) logChanges(e *epoch, n *node, changes []vec.Chunk) error {
 	n.log.Append(e.Epoch, stored.LogRecords(n.Definition.Relation, changes, n.Marks))
 	added := n.log.Bytes() - n.LogBytes
 	n.LogBytes += added
-	if n.AppendOnly && n.TTL.Forgets {
+	if n.IsLog() && n.TTL.Forgets {
 		m.stampLog(e, n, n.Rows-before)
 	}
-	if n.AppendOnly || n.Kind == catalog.Sink {
+	if n.IsLog() || n.Kind == catalog.Sink {
 		return nil
 	}
 	if len(n.Segments) == 0 || m.segmentIsFull(n, e.ClockMicros, added) {
@@ -67,7 +67,7 @@ func (m *Machine) segmentIsFull(n *node, clockMicros, added int64) bool {
 // expired reports whether the oldest segment should go. Size alone never takes
 // the last two, so that a subscriber can read even a huge epoch.
 func (m *Machine) expired(n *node, clockMicros int64) bool {
-	if n.AppendOnly {
+	if n.IsLog() {
 		return n.outlived(clockMicros)
 	}
 	return len(n.Segments) > 0 && clockMicros-n.Segments[0].LastMicros > n.Retention.Microseconds() ||
@@ -79,7 +79,7 @@ func (m *Machine) expire(n *node, clockMicros int64) error {
 		m.age(n)
 	}
 	for m.expired(n, clockMicros) {
-		if n.touch(); n.AppendOnly {
+		if n.touch(); n.IsLog() {
 			if err := m.forgetSegment(n); err != nil {
 				return err
 			}

@@ -109,13 +109,13 @@ func (m *Machine) noteSlice(e *epoch, n *node, i int, s *slicer, chunks []vec.Ch
 	if n.Kind == catalog.Index {
 		return nil
 	}
-	if missed := from.Forgot && (!from.AppendOnly || from.Trimmed > n.Feeds[i].Backfill.Epoch); missed && !n.Counts.PartialHistory {
+	if missed := from.Forgot && (!from.IsLog() || from.Trimmed > n.Feeds[i].Backfill.Epoch); missed && !n.Counts.PartialHistory {
 		n.Counts.Add(Counts{PartialHistory: true, LastCauseMicros: e.ClockMicros})
 	}
 	if !n.TTL.EventTime || !from.HasEventTime() {
 		return nil
 	}
-	if !from.AppendOnly { // whose rows come in no order of time
+	if !from.IsLog() { // whose rows come in no order of time
 		s.cursor.Seen = &Seen{m.seen(from).Newest, types.NoWatermark}
 		return nil
 	}

@@ -126,7 +126,7 @@ func (m *Machine) arrivals(from *node, backfill *Cursor, chunks int) (epochs []i
 	switch {
 	case m.keepsOrder(from):
 		return nil, nil
-	case backfill == nil:
+	case backfill == nil || !from.IsLog():
 		return make([]int64, chunks), nil
 	}
 	err = from.log.Scan(backfill.Epoch, func(epoch uint64, record []byte) bool {

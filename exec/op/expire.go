@@ -58,7 +58,10 @@ func (x *expireResults) nameOf(row []byte) []byte {
 	return x.hash[:]
 }
 
-func (x *expireResults) Push(_ int, in *vec.Batch, _ Emitter) error {
+func (x *expireResults) Push(input int, in *vec.Batch, _ Emitter) error {
+	if input > 0 {
+		return x.touch(in)
+	}
 	x.cols = in.Pick(x.cols[:0], x.spec.Key)
 	for i, key := range x.keys.of(x.cols, in.Len()) {
 		if x.row = x.row[:0]; x.spec.Time != nil {
@@ -73,6 +76,16 @@ func (x *expireResults) Push(_ int, in *vec.Batch, _ Emitter) error {
 		}
 	}
 	return nil
+}
+
+func (x *expireResults) touch(in *vec.Batch) (err error) {
+	x.cols = in.Pick(x.cols[:0], x.spec.Touched)
+	keys := x.keys.of(x.cols, in.Len())
+	x.stamps.Warm(keys)
+	for i := 0; i < len(keys) && err == nil; i++ {
+		_, err = x.stamps.Touch(keys[i], nil)
+	}
+	return err
 }
 
 func (x *expireResults) EndEpoch(out Emitter) error {
@@ -147,7 +160,7 @@ func (x *expireResults) watermark() types.EventTime { return x.Epoch.After[0][*x
 func settlesAt(r sorted.Row) int64 { return int64(binary.LittleEndian.Uint64(r.Name)) }
 
 func (x *expireResults) final(r sorted.Row) bool {
-	return x.spec.Time != nil && passed(x.watermark(), settlesAt(r))
+	return x.Node.AppendOnly || x.spec.Time != nil && passed(x.watermark(), settlesAt(r))
 }
 
 // remove takes a row out of the result.

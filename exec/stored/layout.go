@@ -63,7 +63,7 @@ func FirstOperatorID(r *catalog.Relation) state.TableID {
 // HasEntries reports whether a relation keeps entries. An append-only table
 // does so only to enforce a primary key.
 func HasEntries(r *catalog.Relation) bool {
-	return !r.AppendOnly || r.Keyed && r.Kind == catalog.Table
+	return !r.IsLog() || r.Keyed && r.Kind == catalog.Table
 }
 
 // sortedKeyBytes is how much of a keyless row decides its place. It keeps

@@ -21,7 +21,7 @@ func LogRecords(r *catalog.Relation, changes []vec.Chunk, marks []types.EventTim
 	for _, chunk := range changes {
 		records = append(records, chunk)
 	}
-	if !r.AppendOnly || !slices.ContainsFunc(r.Columns, func(c catalog.Column) bool { return c.Watermarked }) {
+	if !r.IsLog() || !slices.ContainsFunc(r.Columns, func(c catalog.Column) bool { return c.Watermarked }) {
 		return records
 	}
 	record := []byte{marksTag}
@@ -101,7 +101,7 @@ func ScanChanges(s *state.Snapshot, r *catalog.Relation, after uint64, visit fun
 
 // ScanContents emits the whole rows of r, each with weight 1.
 func ScanContents(s *state.Snapshot, r *catalog.Relation, emit func(*vec.Batch) error) error {
-	if r.AppendOnly {
+	if r.IsLog() {
 		return ScanChanges(s, r, 0, func(_ uint64, b *vec.Batch) error { return emit(b) })
 	}
 	entries, out := s.Rows(RowsID(r)), NewRowBatcher(r, emit)

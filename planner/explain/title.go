@@ -63,7 +63,7 @@ func (pr *printer) title(n *plan.Node) string {
 	case n.First != nil:
 		return "First to arrive" + per(n.First.Partition, in) + closing(n.First.Closing, false, in)
 	case n.Expire != nil:
-		return expire(n.Expire, in)
+		return expire(n, in)
 	case n.Series != nil:
 		return series(n.Series, in)
 	}

@@ -2,8 +2,11 @@ package explain
 
 import "freshet/planner/plan"
 
-func expire(e *plan.Expire, in []string) string {
+func expire(n *plan.Node, in []string) string {
+	e := n.Expire
 	switch {
+	case n.AppendOnly:
+		return "Expire rows: forget, unless a duplicate has touched them"
 	case e.Passive:
 		return "Replace the rows of revived keys"
 	case e.Time == nil:

@@ -21,7 +21,7 @@ type Config struct {
 	OnClose   bool // EMIT ON WINDOW CLOSE
 	FixedDays bool // every day of its time zone has 24 hours
 
-	TTLMicros int64 // zero without a TTL
+	TTL TTL
 }
 
 // Plan lowers a tree. The root's columns are the tree's, in order.
@@ -40,7 +40,7 @@ func Plan(root logical.Node, c Config) *plan.Plan {
 	if c.Streaming {
 		out = l.placeRoot(out)
 	}
-	if out.Columns = planColumns(columns); c.TTLMicros > 0 {
+	if out.Columns = planColumns(columns); c.TTL.Micros > 0 {
 		l.applyTTL(out)
 	}
 	return l.plan

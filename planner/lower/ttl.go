@@ -8,6 +8,12 @@ import (
 	"freshet/sql/expr"
 )
 
+// TTL is that of a view or sink.
+type TTL struct {
+	Micros int64 // zero if it has none
+	Stores bool  // the relation stores its rows
+}
+
 // applyTTL bounds the state and the result of a finished plan. It only adds to the
 // plan's end, so all state tables keep their numbers and signatures.
 func (l *lowering) applyTTL(root *operator) {
@@ -19,7 +25,7 @@ func (l *lowering) applyTTL(root *operator) {
 			forgetful[n], open[n] = forgetful[n] || forgetful[in], max(open[n], open[in])
 		}
 		if forgets := l.freeByTTL(n, forgetful); forgets || forgetful[n] && len(n.State) > 0 {
-			n.Expiry, expiring = plan.Expiry{Micros: max(l.TTLMicros, open[n])}, append(expiring, n)
+			n.Expiry, expiring = plan.Expiry{Micros: max(l.TTL.Micros, open[n])}, append(expiring, n)
 			forgetful[n] = !isGlobal(n)
 		}
 		if w, _ := windowOf(n); w != nil && n.Aggregate != nil {
@@ -31,10 +37,13 @@ func (l *lowering) applyTTL(root *operator) {
 			open[n] = 0
 		}
 	}
-	if !root.AppendOnly && (!root.finite || forgetful[root.Node]) {
-		if last := l.expireResult(root, open[root.Node]); last != nil {
-			expiring = append(expiring, last)
-		}
+	if root.AppendOnly {
+		l.renewResult(root)
+	} else if !root.finite || forgetful[root.Node] {
+		l.expireResult(root, open[root.Node])
+	}
+	if last := l.plan.Root(); last.Expire != nil {
+		expiring = append(expiring, last)
 	}
 	for turn, n := range expiring {
 		n.Expiry.Turn, n.Expiry.Turns = turn, len(expiring)
@@ -84,18 +93,34 @@ func (l *lowering) freeByTTL(n *plan.Node, forgetful map[*plan.Node]bool) (freed
 	return freed
 }
 
-// expireResult arranges for the rows of an updating result to leave it, and returns
-// the Expire that it has added, if any.
-func (l *lowering) expireResult(root *operator, openMicros int64) *plan.Node {
-	var chain []*plan.Node // the stateless operators at the end, last first
-	maker := root.Node
-	for ; maker.Project != nil || maker.Filter != nil || maker.Exchange != nil; maker = l.plan.Nodes[maker.Inputs[0]] {
+// tail returns the stateless operators at the end of a plan, last first, the one
+// that makes their rows, and whether the TTL frees state of that.
+func (l *lowering) tail(root *operator) (chain []*plan.Node, maker *plan.Node, expires bool) {
+	for maker = root.Node; maker.Project != nil || maker.Filter != nil || maker.Exchange != nil; maker = l.plan.Nodes[maker.Inputs[0]] {
 		chain = append(chain, maker)
 	}
-	expires := slices.ContainsFunc(maker.State, func(s plan.State) bool { return s.Retention == plan.ByTTL })
+	return chain, maker, slices.ContainsFunc(maker.State, func(s plan.State) bool { return s.Retention == plan.ByTTL })
+}
+
+// newExpire returns an Expire whose output is what that of root is now.
+func (l *lowering) newExpire(root *operator, spec *plan.Expire) *plan.Node {
+	node := &plan.Node{
+		Columns: slices.Clone(root.Columns), AppendOnly: root.AppendOnly, Keyed: root.Keyed, Key: root.Key, Expire: spec,
+		State:  []plan.State{{Name: plan.ResultsTable, Retention: plan.ByTTL, Signature: root.signature}},
+		Expiry: plan.Expiry{Micros: l.TTL.Micros},
+	}
+	for _, mark := range root.Marks {
+		node.Marks = append(node.Marks, plan.Mark{Column: mark.Column, Terms: []plan.MarkTerm{{Column: mark.Column}}})
+	}
+	return node
+}
+
+// expireResult arranges for the rows of an updating result to leave it.
+func (l *lowering) expireResult(root *operator, openMicros int64) {
+	chain, maker, expires := l.tail(root)
 	if expires && maker.Aggregate != nil {
 		maker.Expiry.Retracts = true
-		return nil
+		return
 	}
 	spec := &plan.Expire{Key: root.Key, Waits: len(maker.Marks) > 0}
 	if !root.Keyed {
@@ -104,18 +129,27 @@ func (l *lowering) expireResult(root *operator, openMicros int64) *plan.Node {
 	if t := maker.TopN; expires && t != nil && !l.plan.Nodes[maker.Inputs[0]].AppendOnly && (t.Limit > 1 || len(t.Partition) == 0) {
 		maker.Expiry.Retracts, spec.Passive = true, true
 	}
-	node := &plan.Node{Columns: slices.Clone(root.Columns), Keyed: root.Keyed, Key: root.Key, Expire: spec}
-	for _, mark := range root.Marks {
-		node.Marks = append(node.Marks, plan.Mark{Column: mark.Column, Terms: []plan.MarkTerm{{Column: mark.Column}}})
-	}
+	node := l.newExpire(root, spec)
 	if column := l.settling(maker); column >= 0 {
-		spec.Time, openMicros = new(carry(maker, column, chain)), 0
+		spec.Time = new(carry(maker, column, chain))
+	} else {
+		node.Expiry.Micros = max(l.TTL.Micros, openMicros)
 	}
 	node.Inputs = []int{l.partition(root, spec.Key).index}
-	node.State = []plan.State{{Name: plan.ResultsTable, Retention: plan.ByTTL, Signature: root.signature}}
-	node.Expiry.Micros = max(l.TTLMicros, openMicros)
 	l.plan.Nodes = append(l.plan.Nodes, node)
-	return node
+}
+
+// renewResult keeps the stored rows of an append-only deduplication for as long as
+// their keys. Other append-only rows are never touched again, and expire in their log.
+func (l *lowering) renewResult(root *operator) {
+	_, maker, expires := l.tail(root)
+	single := maker.Aggregate != nil || maker.First != nil || maker.TopN != nil && maker.TopN.Limit == 1 && maker.Keyed
+	if !l.TTL.Stores || !expires || !single || !root.Keyed || !root.placed || root.shifted || !slices.Equal(root.placement, root.Key) {
+		return
+	}
+	node := l.newExpire(root, &plan.Expire{Key: root.Key, Touched: maker.Key})
+	node.Inputs = []int{root.index, maker.Inputs[0]}
+	l.plan.Nodes = append(l.plan.Nodes, node)
 }
 
 // settling returns the column by whose watermark the rows of n become final, or -1.

@@ -20,7 +20,7 @@ type Expiry struct {
 	Retracts bool `json:",omitzero"`
 }
 
-// Expire is the root of an updating view with a TTL. It holds the result's rows
+// Expire is the root of a view whose rows expire one by one. It holds the result's rows
 // under their Key, through an Exchange on which they come, and removes those that
 // expire. A retraction and an insertion of one row in one epoch touch it.
 //
@@ -28,6 +28,10 @@ type Expiry struct {
 // replaces that of an expired key.
 type Expire struct {
 	Key []int `json:",omitzero"`
+
+	// Touched is the Key among the columns of a second input, whose rows only touch.
+	// That is there if the node is append-only, and all rows are then final.
+	Touched []int `json:",omitzero"`
 
 	// Time is a column of the input, perhaps after those of the output. A row that
 	// its watermark has passed is final: it is forgotten, and any other is retracted.

@@ -27,7 +27,7 @@ func findSeek(n logical.Node) {
 		}
 	}
 	// An append-only view is stored as a log, whatever its key.
-	if r := scan.Relation; len(r.Key) > 0 && (r.Kind == catalog.Table || !r.AppendOnly) {
+	if r := scan.Relation; len(r.Key) > 0 && (r.Kind == catalog.Table || !r.IsLog()) {
 		try(0, r.Key, true)
 	}
 	for _, index := range scan.Indexes {

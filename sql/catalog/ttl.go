@@ -11,7 +11,12 @@ type TTL struct {
 	// Forgets says that final rows leave the relation without a change. Its key
 	// then holds only among the rows that are left.
 	Forgets bool `json:",omitzero"`
+	// Renews says that an append-only view keeps a row while duplicates touch it.
+	Renews bool `json:",omitzero"`
 }
+
+// IsLog reports whether the changes of r are also its contents.
+func (r *Relation) IsLog() bool { return r.AppendOnly && !r.TTL.Renews }
 
 // PromisesKey reports whether r's key holds among all rows that it ever emits.
 func (r *Relation) PromisesKey() bool { return r.Keyed && !r.TTL.Forgets }
