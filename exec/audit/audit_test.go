@@ -100,8 +100,10 @@ func TestHistogram(t *testing.T) {
 // BenchmarkEverNewKeys is what a TTL pays for a key that arrives and expires.
 func BenchmarkEverNewKeys(b *testing.B) {
 	d := OpenDeparted(state.Scratch(), state.TableID{}, state.Owner{}, new(bool))
+	key := make([]byte, 8)
 	for n := 0; b.Loop(); n++ {
-		_, _, _ = d.Take(numbered(n))
-		_ = d.Add(numbered(n), int64(n))
+		binary.BigEndian.PutUint64(key, uint64(n))
+		_, _, _ = d.Take(Of(key))
+		_ = d.Add(Of(key), int64(n))
 	}
 }
