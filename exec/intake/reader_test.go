@@ -142,7 +142,7 @@ func TestFailureIsShownAndRetried(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	r.must(os.Remove(filepath.Join(r.Env.FilesDir, "b.zip")))
-	if r.expect(1*second, 1); r.reader.Status() != (Status{}) {
+	if r.expect(1*second, 1); r.reader.Status() != (Status{Placed: true}) {
 		t.Errorf("status %+v", r.reader.Status())
 	}
 

@@ -1,0 +1,3 @@
+// Package s3 tests the file connectors against a real SeaweedFS, with the build
+// tag integration. It needs weed on the PATH, or where .ci/run installs it.
+package s3
