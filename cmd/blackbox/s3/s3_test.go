@@ -94,7 +94,7 @@ func testLarge(t *testing.T, s *store) {
 func testFailures(t *testing.T, s *store) {
 	server := blackbox.Start(t)
 	conn := server.Connect()
-	conn.Must(`CREATE TABLE numbers (n int, roll int) WITH (connector = 'generator', rows_per_second = 2000, fields.n.kind = 'sequence', fields.roll.min = 1, fields.roll.max = 50)`)
+	conn.Must(`CREATE TABLE numbers (n int, roll int) WITH (connector = 'generator', rows = 30000, rows_per_second = 1000, fields.n.kind = 'sequence', fields.roll.min = 1, fields.roll.max = 50)`)
 	conn.Must(`CREATE MATERIALIZED VIEW v AS SELECT roll, count(*) AS times, sum(n) AS total FROM numbers GROUP BY roll`)
 	copies := map[string]string{"gzip": "JSON", "zstd": "CSV", "snappy": "PARQUET", "none": "AVRO"}
 	for name, encode := range copies {
@@ -115,7 +115,10 @@ func testFailures(t *testing.T, s *store) {
 		server.Start()
 	}
 	conn = server.Connect()
-	conn.Must(`ALTER TABLE numbers PAUSE; FLUSH; FLUSH`)
+	for conn.Must(`FLUSH; SELECT count(*) FROM numbers`).Rows[0] != "30000" {
+		time.Sleep(200 * time.Millisecond)
+	}
+	conn.Must(`FLUSH`)
 	want := conn.Must(`SELECT * FROM v ORDER BY 1`).Rows
 	if len(want) != 50 {
 		t.Fatalf("the view has %d rows", len(want))
