@@ -20,11 +20,13 @@ import (
 
 const patience = time.Minute
 
-func openEngine(t testing.TB) *exec.Engine {
+func openEngine(t testing.TB) *exec.Engine { return openEngineWith(t, 256<<20) }
+
+func openEngineWith(t testing.TB, memoryBytes int64) *exec.Engine {
 	t.Helper()
 	engine, err := exec.Open(exec.Config{
 		DataDir: filepath.Join(t.TempDir(), "data"), FilesDir: t.TempDir(),
-		Workers: 2, MemoryBytes: 256 << 20, CheckpointInterval: time.Hour,
+		Workers: 2, MemoryBytes: memoryBytes, CheckpointInterval: time.Hour,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -263,6 +265,14 @@ func FuzzMessages(f *testing.F) {
 		{query("BEGIN; DECLARE c CURSOR FOR VALUES (1), (2); FETCH c"), &pgproto3.Execute{Portal: "c"}, syncMessage},
 		{parse("SELECT $1::int"), bind("1"), &pgproto3.Describe{ObjectType: 'P'}, &pgproto3.Execute{MaxRows: 1}, syncMessage},
 		{query("COPY t FROM STDIN"), &pgproto3.CopyData{Data: []byte("1\n")}, &pgproto3.CopyFail{}, &pgproto3.FunctionCall{}},
+		{query("BEGIN; SAVEPOINT a; INSERT INTO t VALUES (1 / 0)"), parse("ROLLBACK TO a"), bind(), executeAll, executeAll, flushMessage, query("RELEASE a")},
+		{
+			&pgproto3.Parse{Name: "s", Query: "SELECT $1, $2", ParameterOIDs: []uint32{1700, 1007}}, &pgproto3.Describe{ObjectType: 'S', Name: "s"},
+			&pgproto3.Bind{DestinationPortal: "p", PreparedStatement: "s", Parameters: [][]byte{make([]byte, 8), nil}, ParameterFormatCodes: []int16{1}, ResultFormatCodes: []int16{0, 1}},
+			&pgproto3.Execute{Portal: "p", MaxRows: 1}, &pgproto3.Close{ObjectType: 'P', Name: "p"}, &pgproto3.Close{ObjectType: 'S', Name: "s"}, syncMessage,
+		},
+		{parse("COPY t FROM STDIN BINARY"), bind(), executeAll, &pgproto3.CopyData{Data: []byte("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00\xff\xff")}, &pgproto3.CopyDone{}, syncMessage},
+		{query("PREPARE p AS DELETE FROM t WHERE n = $1 RETURNING n; EXECUTE p (1); SET timezone = 1; COPY t TO STDOUT CSV"), &pgproto3.Terminate{}},
 	} {
 		var seed []byte
 		for _, m := range messages {

@@ -3,6 +3,7 @@ package form
 import (
 	"bytes"
 	"encoding/hex"
+	"strconv"
 	"testing"
 	"time"
 
@@ -78,6 +79,9 @@ func checkRoundTrips(t *testing.T, v *vec.Vector) {
 	if err := ParseBinary(v, AppendBinary(nil, v, 0)); err != nil {
 		t.Fatalf("binary of %s %q: %v", v.Type, text, err)
 	}
+	if v.Type.ID.IsReg() { // only a catalog relates its two forms
+		return
+	}
 	if v.Type.ID != types.Interval { // the extreme ones do not read back in PostgreSQL either
 		if err := ParseText(v, text, time.UTC); err != nil {
 			t.Fatalf("text of %s %q: %v", v.Type, text, err)
@@ -96,8 +100,18 @@ func FuzzParse(f *testing.F) {
 		f.Add(uint8(c.typ.ID), c.typ.Array, []byte(c.input))
 		f.Add(uint8(c.typ.ID), c.typ.Array, binary)
 	}
+	for id := types.Bool; id <= types.RegDictionary; id++ {
+		for _, text := range []string{"1", `\101`, "04:05:06.7", "2000-01-02 03:04:05 BC", `{"a": [1e3, "\u00e9"]}`, "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"} {
+			for array, text := range map[bool]string{false: text, true: "{NULL," + strconv.Quote(text) + "}"} {
+				if v := vec.New(types.Type{ID: id, Array: array}); ParseText(v, []byte(text), time.UTC) == nil {
+					f.Add(uint8(id), array, []byte(text))
+					f.Add(uint8(id), array, AppendBinary(nil, v, 0))
+				}
+			}
+		}
+	}
 	f.Fuzz(func(t *testing.T, id uint8, array bool, data []byte) {
-		typ := types.Type{ID: min(max(types.ID(id), types.Bool), types.JSONB), Array: array}
+		typ := types.Type{ID: min(max(types.ID(id), types.Bool), types.RegDictionary), Array: array}
 		if v := vec.New(typ); ParseText(v, data, time.UTC) == nil {
 			checkRoundTrips(t, v)
 		}
