@@ -12,10 +12,13 @@ func TestSink(t *testing.T) {
 		r.local("CREATE TABLE every (" + everyColumn + "); INSERT INTO every VALUES " + everyValue)
 		const keyless = `SELECT b, i2, i8, f4, f8, n, n2, t, v, c, y, d, tm, ts, tz, iv, u, j, jb, ia, ta, "Odd ""name""" FROM `
 		r.local(`CREATE SINK keyed FROM every @sink('every'); CREATE SINK keyless AS ` + keyless + `every @sink('"Key; less"')`)
+		r.remote("CREATE TABLE as_text AS " + keyless + "every WITH NO DATA; ALTER TABLE as_text ALTER i2 TYPE int")
+		r.local("CREATE SINK as_text AS " + keyless + "every @sink('as_text')")
 		for _, step := range []string{"SELECT 1", "UPDATE every SET i2 = id", "UPDATE every SET id = id + 10", "DELETE FROM every WHERE id <> 12"} {
 			r.local(step)
 			r.same("SELECT * FROM every")
 			r.expect(r.remote(keyless+`"Key; less"`), r.local(keyless+"every")...)
+			r.expect(r.remote(keyless+"as_text"), r.local(keyless+"every")...)
 		}
 	})
 
@@ -34,6 +37,15 @@ func TestSink(t *testing.T) {
 		r.fails("FLUSH", "22001", "too long")
 		r.remote("ALTER TABLE theirs ALTER code TYPE text")
 		r.same("SELECT id, m, code FROM theirs")
+	})
+
+	r.run("epochs larger than one send", func(r *rig) {
+		r.local("CREATE TABLE wide (id int PRIMARY KEY, body text); INSERT INTO wide SELECT i, repeat(md5(i::text), 50) FROM generate_series(1, 8000) i")
+		r.local("CREATE SINK wide_out FROM wide @sink('wide'); FLUSH")
+		r.remote("ALTER TABLE wide ADD theirs int DEFAULT 1; ALTER TABLE wide ALTER theirs DROP DEFAULT")
+		r.local("UPDATE wide SET body = body || 'x'")
+		r.same("SELECT id, md5(body) FROM wide")
+		r.expect(r.remote("SELECT sum(theirs) FROM wide"), "8000")
 	})
 
 	r.run("one row, and equal rows that differ", func(r *rig) {

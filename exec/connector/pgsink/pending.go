@@ -40,8 +40,6 @@ func (p *pending) add(changes *vec.Batch) bool {
 	return retracts
 }
 
-func (p *pending) reset() { *p = pending{key: p.key} }
-
 // history is what has happened under one key, or to one row without a key.
 type history struct {
 	last      row

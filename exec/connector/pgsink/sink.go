@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"freshet/exec/connector"
@@ -56,6 +57,8 @@ type Sink struct {
 	ctx         context.Context
 	conn        postgres.Conn
 	writer      *writer
+	sending     sync.WaitGroup // has the connection
+	sendErr     error
 	fence       string
 	pending     pending
 	held, ended uint64 // the last epochs that were committed and written
@@ -155,14 +158,26 @@ func (s *Sink) sendIfFull() error {
 	return s.send()
 }
 
+// send starts sending the pending changes, so that the next gather meanwhile.
 func (s *Sink) send() error {
+	if err := s.settle(); err != nil {
+		return err
+	}
 	if s.conn.TxStatus() == 'I' {
 		if err := s.begin(); err != nil {
 			return err
 		}
 	}
-	defer s.pending.reset()
-	return s.writer.write(s.ctx, s.pending.net())
+	changes := s.pending
+	s.pending = pending{key: changes.key}
+	s.sending.Go(func() { s.sendErr = s.writer.write(s.ctx, changes.net()) })
+	return nil
+}
+
+// settle waits until the connection is free again.
+func (s *Sink) settle() error {
+	s.sending.Wait()
+	return s.sendErr
 }
 
 // begin replaces a connection that was lost while it was idle, which is no
@@ -185,7 +200,7 @@ func (s *Sink) Due() time.Time { return s.committed.Add(commitInterval) }
 
 // Commit also makes sure that the name still means the table that Open found.
 func (s *Sink) Commit() error {
-	if err := s.send(); err != nil {
+	if err := cmp.Or(s.send(), s.settle()); err != nil {
 		return err
 	}
 	own, err := s.conn.Value(s.ctx, `UPDATE `+s.progress()+` SET epoch = $1, delivered_at = now()
@@ -204,4 +219,7 @@ func (s *Sink) Commit() error {
 }
 
 // Close rolls back what is not committed.
-func (s *Sink) Close() { s.conn.Close() }
+func (s *Sink) Close() {
+	s.sending.Wait()
+	s.conn.Close()
+}

@@ -47,7 +47,7 @@ func (t *target) rows(columns []int, sized bool) string {
 }
 
 func (t *target) copyIn() string {
-	return fmt.Sprintf("COPY %s (%s) FROM STDIN", t.Name.SQL(), postgres.List("", t.names))
+	return fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT %s)", t.Name.SQL(), postgres.List("", t.names), t.copyFormat)
 }
 
 func (t *target) insert() statement {

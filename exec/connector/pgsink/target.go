@@ -17,6 +17,8 @@ type target struct {
 	names   []string
 	columns []postgres.Column
 
+	copyFormat string // binary if every column has the sink's own type
+
 	// key has a unique index in the table, and is unique in the view too. Rows
 	// without one, or with a NULL in it, are found by all of their values, and
 	// locator is then the columns of the index that helps with that.
@@ -153,7 +155,7 @@ func typeName(t types.Type) string {
 
 // fit checks that a table can hold the sink's rows, and chooses how to find them.
 func (s *Sink) fit(table *postgres.Table) (*target, error) {
-	t := &target{Table: table, names: s.relation.ColumnNames()}
+	t := &target{Table: table, names: s.relation.ColumnNames(), copyFormat: "binary"}
 	if table.Kind != "r" && !table.Partitioned() || !table.Logged || table.Inherited {
 		return nil, sql.Errorf(sql.WrongObjectType, sql.NoPos, "%s is not an ordinary or partitioned table that survives a crash", s.name).
 			WithHint("Write to one that is no view, foreign table, unlogged table or parent by INHERITS.")
@@ -170,6 +172,9 @@ func (s *Sink) fit(table *postgres.Table) (*target, error) {
 		}
 		if to, known := c.Local(); known && postgres.Exact(own.Type, to) {
 			exact = append(exact, c.Name)
+		}
+		if c.OID != own.Type.OID() {
+			t.copyFormat = "text"
 		}
 		t.columns = append(t.columns, c)
 	}

@@ -11,6 +11,7 @@ import (
 	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/form"
+	"freshet/sql/option"
 	"freshet/sql/types"
 )
 
@@ -20,8 +21,8 @@ const minCopyRows = 64
 // writer sends net changes, within a transaction that its caller has begun.
 type writer struct {
 	*target
-	conn *postgres.Conn
-	text *format.Copy
+	conn    *postgres.Conn
+	encoder *format.Copy
 
 	// occupied says that the table has held a key that was new to the view, so
 	// that COPY is likely to fail again.
@@ -29,8 +30,8 @@ type writer struct {
 }
 
 func newWriter(conn *postgres.Conn, t *target) (*writer, error) {
-	text, err := format.NewCopy(nil, make([]plan.Column, len(t.columns)), time.UTC)
-	return &writer{target: t, conn: conn, text: text}, err
+	encoder, err := format.NewCopy(option.Set{"format": t.copyFormat}, make([]plan.Column, len(t.columns)), time.UTC)
+	return &writer{target: t, conn: conn, encoder: encoder}, err
 }
 
 func (w *writer) write(ctx context.Context, e effect) error {
@@ -88,13 +89,13 @@ func (w *writer) copyOrUpsert(ctx context.Context, rows []row) error {
 }
 
 func (w *writer) copy(ctx context.Context, rows []row) error {
-	_, err := w.conn.CopyFrom(ctx, &copyData{text: w.text, rows: rows}, w.copyIn())
+	_, err := w.conn.CopyFrom(ctx, &copyData{encoder: w.encoder, rows: rows, encoded: w.encoder.AppendHeader(nil)}, w.copyIn())
 	return postgres.Translate(err)
 }
 
 // copyData encodes rows as they are read, while the server stores the earlier ones.
 type copyData struct {
-	text    *format.Copy
+	encoder *format.Copy
 	rows    []row
 	encoded []byte
 	read    int
@@ -106,7 +107,10 @@ func (c *copyData) Read(p []byte) (int, error) {
 			return 0, io.EOF
 		}
 		for c.encoded, c.read = c.encoded[:0], 0; len(c.rows) > 0 && len(c.encoded) < len(p)/2+1; c.rows = c.rows[1:] {
-			c.encoded = c.text.AppendRow(c.encoded, c.rows[0].Batch, c.rows[0].i)
+			c.encoded = c.encoder.AppendRow(c.encoded, c.rows[0].Batch, c.rows[0].i)
+		}
+		if len(c.rows) == 0 {
+			c.encoded = c.encoder.AppendTrailer(c.encoded)
 		}
 	}
 	n := copy(p, c.encoded[c.read:])
