@@ -88,9 +88,11 @@ func (l *loop) startReader(owner *machine.Relation, c intake.Config) *intake.Rea
 // heldUp reports whether a captured table waits for another of its capture, which
 // it must not get ahead of.
 func (e *Engine) heldUp(v *machine.Version, id catalog.ID) bool {
-	return slices.ContainsFunc(mates(v, v.Relation(id)), func(r *machine.Relation) bool {
-		return e.connectors.congested(v, r.ID, e.config.Limits.SinkBytes/4) != nil
-	})
+	limit, table := e.config.Limits.SinkBytes/4, v.Relation(id)
+	if table == nil || table.Token == "" || !slices.ContainsFunc(v.Relations, func(r *machine.Relation) bool { return r.Backlog() > limit }) {
+		return false
+	}
+	return slices.ContainsFunc(mates(v, table), func(r *machine.Relation) bool { return e.connectors.congested(v, r.ID, limit) != nil })
 }
 
 // controlsFor has PAUSE and RESUME apply to all tables of a capture.

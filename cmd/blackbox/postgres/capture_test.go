@@ -213,7 +213,7 @@ func TestCreateSaysWhatIsWrong(t *testing.T) {
 		{table + ") @cdc('missing')", "42P01", "public.missing does not exist"},
 		{table + ") @cdc('t', databse = 'x')", "22023", `"database"`},
 		{table + ") @cdc('t', database = 'x', password = 'hunter2')", "3D000", `database "x" does not exist`},
-		{table + ", nmae text) @cdc('t')", "42703", `"name"`},
+		{table + ", names text) @cdc('t')", "42703", `"name"`},
 		{table + ", name int) @cdc('t')", "42804", "declared as integer"},
 		{table + ", price numeric(9,2)) @cdc('t')", "42804", "is numeric in"},
 		{table + ", twice int) @cdc('t')", "0A000", "generated"},
