@@ -123,7 +123,9 @@ func testFailures(t *testing.T, s *store) {
 	if len(want) != 50 {
 		t.Fatalf("the view has %d rows", len(want))
 	}
-	for name := range copies {
+	for name, encode := range copies {
+		conn.Must(fmt.Sprintf(`CREATE TABLE fresh_%s (roll int, times bigint, total bigint) WITH (%s) FORMAT CHANGELOG ENCODE %s; FLUSH`, name, s.with(name), encode))
+		expect(t, conn, `SELECT * FROM fresh_`+name+` ORDER BY 1`, want...)
 		expect(t, conn, `SELECT * FROM t_`+name+` ORDER BY 1`, want...)
 	}
 	expect(t, conn, `SELECT relation FROM freshet.accuracy WHERE status <> 'exact'`)

@@ -1,6 +1,7 @@
 package filesource
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"testing"
@@ -55,5 +56,39 @@ func TestGlanceSeesGrowthAndRotation(t *testing.T) {
 	}
 	if r.rename("in/a", "in/b"); sc.glance(t.Context()) {
 		t.Error("a rename needs a survey")
+	}
+}
+
+// forgetful is a store of sealed files that can list too little.
+type forgetful struct {
+	store
+	blind bool
+}
+
+func (*forgetful) sealed() bool                                           { return true }
+func (*forgetful) findMoved([]*file, listing) (map[identity]entry, error) { return nil, nil }
+
+func (f *forgetful) list(ctx context.Context) (listing, error) {
+	if f.blind {
+		return listing{}, nil
+	}
+	return f.store.list(ctx)
+}
+
+func TestObjectMissingFromAListingIsNotReadAgain(t *testing.T) {
+	r := newRig(t, "in", true)
+	objects := &forgetful{store: r.source.(*source).store}
+	r.source.(*source).store = objects
+	r.append("in/a", "1")
+	r.expect(1)
+	objects.blind = true
+	r.expect()
+	objects.blind = false
+	r.expect()
+	objects.blind = true
+	r.expect()
+	r.ahead = 2 * awaitFinished
+	if r.expect(); len(r.partitions) > 0 {
+		t.Errorf("still known: %v", r.partitions)
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"freshet/exec/connector"
+	"freshet/sql"
 )
 
 func (s *scan) missesAny() bool {
@@ -73,6 +75,10 @@ func (s *scan) trace(ctx context.Context, unlisted []*file, found listing, uncla
 			if err := s.claim(ctx, f, e, unclaimed); err != nil {
 				return err
 			}
+		case s.store.sealed() && f.Offset > 0:
+			if err := s.await(f); err != nil {
+				return err
+			}
 		case f.missed:
 			f.abandon()
 		default:
@@ -82,10 +88,32 @@ func (s *scan) trace(ctx context.Context, unlisted []*file, found listing, uncla
 	return nil
 }
 
+// A store that is starting or stopping may list too little, and report no error.
+// An object that came back would be read again, so one that has been begun is
+// given up only after these times.
+const (
+	awaitFinished = time.Hour
+	awaitBegun    = 30 * time.Second
+)
+
+func (s *scan) await(f *file) error {
+	if f.absentSince.IsZero() {
+		f.absentSince = s.env.Now()
+	}
+	switch absent := s.env.Now().Sub(f.absentSince); {
+	case absent >= awaitFinished, absent >= awaitBegun && f.Offset < f.Size:
+		f.abandon()
+	case f.Offset < f.Size:
+		return sql.Errorf(sql.UndefinedFile, sql.NoPos, "file %q has disappeared while it was being read", f.name).
+			WithHint("Unless it is back within %v, the rest of it counts as lost.", awaitBegun)
+	}
+	return nil
+}
+
 // claim goes on with f at e if that still starts with what was read of f, and
 // otherwise abandons f.
 func (s *scan) claim(ctx context.Context, f *file, e entry, unclaimed map[identity]entry) error {
-	f.missed = false
+	f.missed, f.absentSince = false, time.Time{}
 	unchanged := e.identity == f.Identity && e.size == f.Size && (e.modifiedNanos == f.modifiedNanos && !f.suspect || s.store.sealed())
 	if !unchanged && f.Offset > 0 && (s.follow || f.Offset < f.Size) {
 		same, err := s.continuesAt(ctx, f, e)

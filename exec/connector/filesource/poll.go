@@ -42,6 +42,7 @@ type file struct {
 	path          string // empty until a poll has found it
 	modifiedNanos int64
 	etag          string
+	absentSince   time.Time
 	shelf         *shelf
 
 	tried    int64 // the size at which no whole record was left to read
