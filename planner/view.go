@@ -91,7 +91,11 @@ func (p *planner) createSink(s *ast.CreateSink) (plan.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &plan.Create{Relation: r, Plan: compiled, IfNotExists: s.IfNotExists, Catalog: p.Catalog}, applyOptions(r, s.Options, s.Format)
+	create := &plan.Create{Relation: r, Plan: compiled, IfNotExists: s.IfNotExists, Catalog: p.Catalog}
+	if err := applyOptions(r, s.Options, s.Format); err != nil {
+		return nil, err
+	}
+	return create, p.guardKey(s, query, create)
 }
 
 // definition is the query of a view or sink, with its clauses.

@@ -2,10 +2,10 @@ package format
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
+	"freshet/planner/plan"
 	"freshet/sql"
 	"freshet/sql/catalog"
 	"freshet/sql/option"
@@ -20,6 +20,7 @@ type Layout struct {
 	Zone     *time.Location
 
 	paired     bool // a retraction and an insertion with one key make one record
+	counted    bool // the changes have one more column than Sink, plan.KeyCountColumn
 	insertOnly bool // retractions are dropped, as the user has asked
 }
 
@@ -36,7 +37,13 @@ func NewLayout(sink *catalog.Relation, options *option.Reader, zone *time.Locati
 	if named != "" && !strings.EqualFold(named, string(envelope)) {
 		options.Invalid("type", "either this option or FORMAT")
 	}
-	l := &Layout{Sink: sink, Envelope: envelope, Flat: envelope.flatIn(t), Zone: zone}
+	last := len(sink.Columns) - 1
+	counted := last > 0 && sink.Columns[last].Name == plan.KeyCountColumn && sink.Connector.Options["primary_key"] != ""
+	if counted {
+		sink = sink.Clone()
+		sink.Columns = sink.Columns[:last]
+	}
+	l := &Layout{Sink: sink, Envelope: envelope, counted: counted, Flat: envelope.flatIn(t), Zone: zone}
 	l.insertOnly = envelope == Plain && options.Bool("force_append_only", false)
 	l.paired = sink.Keyed && (envelope == Upsert || envelope == Debezium)
 	appendOnly := sink.AppendOnly || l.insertOnly
@@ -46,17 +53,16 @@ func NewLayout(sink *catalog.Relation, options *option.Reader, zone *time.Locati
 		return nil, unsupported("FORMAT PLAIN needs append-only input, but these rows can be updated or deleted").
 			WithHint("Use FORMAT CHANGELOG, UPSERT or DEBEZIUM, or make a windowed query append-only with EMIT ON WINDOW CLOSE.")
 	case keyGiven && (envelope == Upsert || envelope == Debezium):
-		if l.Key, err = namedColumns(sink, names); err == nil {
-			err = checkUnique(sink, l.Key, names)
-		}
+		l.Key, err = plan.SinkKey(sink, names) // the planner has seen to it that it is unique, or counted
+		l.paired = true
 	case keyGiven && t == Messages:
-		l.Key, err = namedColumns(sink, names)
+		l.Key, err = plan.SinkKey(sink, names)
 	case keyGiven:
 		return nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, `option "primary_key" does not apply to FORMAT %s`, envelope).
 			WithHint("Remove it, or use FORMAT UPSERT.")
 	case envelope == Upsert && !sink.Keyed:
 		return nil, unsupported("FORMAT UPSERT needs rows that have a key").
-			WithHint("Select all of the GROUP BY or primary key columns, or use FORMAT CHANGELOG.")
+			WithHint("Select all of the GROUP BY or primary key columns, set primary_key, or use FORMAT CHANGELOG.")
 	case l.paired || sink.Keyed && !appendOnly:
 		l.Key = append([]int{}, sink.Key...)
 	case !appendOnly:
@@ -72,40 +78,4 @@ func (l *Layout) All() []int {
 		columns[i] = i
 	}
 	return columns
-}
-
-// namedColumns returns the columns that a primary_key option names.
-func namedColumns(sink *catalog.Relation, names string) (key []int, err error) {
-	all := sink.ColumnNames()
-	for name := range strings.SplitSeq(names, ",") {
-		name = strings.TrimSpace(name)
-		if unquoted := strings.Trim(name, `"`); unquoted != name {
-			name = unquoted
-		} else if !slices.Contains(all, name) {
-			name = strings.ToLower(name)
-		}
-		column := slices.Index(all, name)
-		if column < 0 || slices.Contains(key, column) {
-			return nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, `invalid column %q in option "primary_key"`, name).
-				WithHint("List some of %s, each once, separated by commas.", strings.Join(all, ", "))
-		}
-		key = append(key, column)
-	}
-	return key, nil
-}
-
-// checkUnique demands that key includes the sink's own: nothing else shows,
-// without state, that it is unique.
-func checkUnique(sink *catalog.Relation, key []int, names string) error {
-	if !sink.Keyed {
-		return unsupported("a primary_key on rows that have no key of their own is not supported").
-			WithHint("Group the query by (%s), or use FORMAT CHANGELOG.", names)
-	}
-	for _, column := range sink.Key {
-		if !slices.Contains(key, column) {
-			return unsupported("a primary_key that leaves out the key column %q is not supported", sink.Columns[column].Name).
-				WithHint("Remove primary_key, or use FORMAT CHANGELOG.")
-		}
-	}
-	return nil
 }

@@ -127,7 +127,6 @@ func TestOutputRefusals(t *testing.T) {
 		totalsSink("maxwell", "", nil):     sql.FeatureNotSupported,
 		keyless:                            sql.FeatureNotSupported,
 		clashing:                           sql.DuplicateColumn,
-		totalsSink("upsert", "", option.Set{"primary_key": "n"}): sql.FeatureNotSupported,
 		totalsSink("upsert", "", option.Set{"primary_key": "x"}): sql.InvalidParameterValue,
 		totalsSink("", "", option.Set{"primary_key": "k"}):       sql.InvalidParameterValue,
 		totalsSink("", "json", option.Set{"delimiter": ";"}):     sql.InvalidParameterValue,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"freshet/sql"
+	"freshet/sql/form"
 	"freshet/sql/vec"
 	"freshet/state/keyset"
 )
@@ -71,6 +72,9 @@ func (p *pairing) add(epoch uint64, changes *vec.Batch) error {
 		switch {
 		case weight == 0, weight < 0 && p.insertOnly:
 			continue
+		case weight > 0 && p.counted && changes.Cols[len(p.Sink.Columns)].Ints[i] > 1:
+			return sql.Errorf(sql.UniqueViolation, sql.NoPos, "two live rows have the primary_key %s in epoch %d", form.AppendRecord(nil, p.keyCols, i, p.Zone), epoch).
+				WithHint("Create the sink again with a key that is unique, or with FORMAT CHANGELOG.")
 		case weight > 0:
 			p.change = Change{Epoch: epoch, After: row}
 			if err := p.findOld(i); err != nil {

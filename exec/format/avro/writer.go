@@ -37,7 +37,7 @@ func newWriter(sink *catalog.Relation, options *option.Reader, zone *time.Locati
 		return nil, err
 	}
 	w := &writer{Layout: l, all: l.All()}
-	for _, c := range sink.Columns {
+	for _, c := range l.Sink.Columns {
 		if !validName.MatchString(c.Name) {
 			return nil, sql.Errorf(sql.InvalidParameterValue, sql.NoPos, "Avro has no field named %q", c.Name).
 				WithHint("Rename the column with AS, using ASCII letters, digits and underscores.")

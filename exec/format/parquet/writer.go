@@ -46,7 +46,7 @@ func NewFileOutput(sink *catalog.Relation, options *option.Reader, zone *time.Lo
 	}
 	w := &writer{Layout: l, rows: &vec.Batch{}}
 	w.compression = compressions[options.Choice("compression", "snappy", "none", "snappy", "gzip", "zstd")]
-	columns := sink.Columns
+	columns := l.Sink.Columns
 	if l.Flat {
 		columns = append([]catalog.Column{{Name: format.EpochField, Type: types.Of(types.Int8)}, {Name: format.DiffField, Type: types.Of(types.Int4)}}, columns...)
 	}
