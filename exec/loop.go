@@ -154,6 +154,13 @@ func (l *loop) step() error {
 	if l.checkpoints.running != nil && l.dir.Overloaded() {
 		return nil
 	}
+	// Commits cannot reach the disk before the running sync ends, so those that come
+	// until then share an epoch. Sources and backfills do compute meanwhile.
+	if len(l.waiting) > 0 && l.readiness() == intake.Empty && !l.machine.Busy() {
+		if err := l.awaitEpoch(context.Background(), l.latest.Epoch); err != nil {
+			return err
+		}
+	}
 	for len(l.waiting) < maxEpochRequests && len(l.requests) > 0 {
 		l.waiting = append(l.waiting, <-l.requests)
 	}

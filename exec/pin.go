@@ -60,15 +60,16 @@ func (p *versions) retain(pinned *pin) *machine.Version {
 }
 
 // revokePins follows a checkpoint, under the lock. The versions of one
-// checkpoint share their layers, so the newest stands for all.
-func (p *versions) revokePins() {
+// checkpoint share their layers, so the newest stands for all. Those that have only
+// now become old are spared, or a checkpoint could fail the quickest query.
+func (p *versions) revokePins(previous *machine.Version) {
 	newestFirst := slices.SortedFunc(maps.Keys(p.pins), func(a, b *pin) int { return cmp.Compare(b.version.Epoch, a.version.Epoch) })
 	bytes, counted := int64(0), p.current.Snapshot
 	for _, pinned := range newestFirst {
 		if v := pinned.version; !v.SameCheckpoint(counted) {
 			bytes, counted = bytes+v.LayerBytes(), v.Snapshot
 		}
-		if bytes > p.maxPinnedBytes {
+		if bytes > p.maxPinnedBytes && !pinned.version.SameCheckpoint(previous.Snapshot) {
 			if p.drop(pinned); pinned.abort != nil {
 				pinned.abort(errSnapshotTooOld)
 			}

@@ -48,7 +48,7 @@ func (p *versions) publish(v *machine.Version) {
 	p.mu.Lock()
 	old := p.current
 	if p.current = v; v != nil && len(p.pins) > 0 && !v.SameCheckpoint(old.Snapshot) {
-		p.revokePins()
+		p.revokePins(old)
 	}
 	p.mu.Unlock()
 	p.newer.notify()
