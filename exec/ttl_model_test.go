@@ -87,7 +87,7 @@ var ttlViews = []ttlView{
 
 	{name: "tumbling", windowed: true, query: `SELECT k, count(*) AS n, extract(epoch FROM window_end)::int AS t
 		FROM TUMBLE(e, ts, INTERVAL '100 seconds') GROUP BY k, window_end`},
-	{name: "visits", query: "SELECT k, count(*) AS n FROM SESSION(u PARTITION BY k, ts, INTERVAL '5 seconds') GROUP BY k, window_start"},
+	{name: "visits", query: "SELECT k, window_start, count(*) AS n FROM SESSION(u PARTITION BY k, ts, INTERVAL '5 seconds') GROUP BY k, window_start"},
 }
 
 // ttlWorld writes skewed changes, and knows when each key was last touched.
@@ -96,11 +96,12 @@ type ttlWorld struct {
 	// calm confines the changes of each key to less than one TTL.
 	calm bool
 
-	now, earlier int
-	born         []int                  // by key
-	touched      map[string]map[int]int // by table and key
-	rows         []ttlRow               // of u
-	nextID       int
+	now     int
+	past    []int                  // earlier values of now
+	born    []int                  // by key
+	touched map[string]map[int]int // by table and key
+	rows    []ttlRow               // of u
+	nextID  int
 }
 
 type ttlRow struct{ id, k int }
@@ -121,9 +122,13 @@ func (w *ttlWorld) key() int {
 }
 
 func (w *ttlWorld) passTime() {
-	if step := []int{0, 1, 2, 3, 5, 9, 17, 33}[w.IntN(8)]; step > 0 {
-		w.now, w.earlier = w.now+step, w.now
-	}
+	w.past = append(w.past, w.now)
+	w.now += []int{0, 1, 2, 3, 5, 9, 17, 33}[w.IntN(8)]
+}
+
+// longClosed reports whether a window had closed an eighth of the TTL ago.
+func (w *ttlWorld) longClosed(end int) bool {
+	return slices.ContainsFunc(w.past, func(then int) bool { return then <= w.now-ttlSeconds/8 && end <= then-ttlDelay })
 }
 
 func (w *ttlWorld) transact() (statements []string) {
@@ -195,7 +200,7 @@ func (o *ttlOracle) judge(w *ttlWorld, rows []string, exact bool, reached, water
 	for row, n := range held {
 		k := intField(row, 0)
 		last := max(w.touched["e"][k], w.touched["f"][k], w.touched["u"][k])
-		open := o.windowed && intField(row, -1) > w.earlier-ttlDelay-ttlSeconds/8
+		open := o.windowed && !w.longClosed(intField(row, -1))
 		if reached >= last+ttlSeconds*9/8 && !open && !o.mixesKeys && !o.onlyLive {
 			return fmt.Sprintf("%q is still there, though its key was last touched at %d", row, last)
 		}

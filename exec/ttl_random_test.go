@@ -103,7 +103,8 @@ func (r *ttlRun) step() {
 		if !o.onlyLive && exact {
 			o.follow(r.plain.run(o.query), r.now)
 		}
-		if r.calm && !exact && !o.mixesKeys {
+		delayed := r.onClock && strings.HasSuffix(o.query, "CLOSE") // its rows touch when the watermark lets them
+		if r.calm && !exact && !o.mixesKeys && !delayed {
 			r.db.t.Fatalf("%s is not exact, though no key has outlived the TTL", o.name)
 		}
 		if fault := o.judge(r.ttlWorld, rows, exact, reached, r.now-ttlDelay); fault != "" {
