@@ -4,8 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"freshet/exec/audit"
+	"freshet/exec/stored"
 	"freshet/sql/vec"
 	"freshet/state"
 )
@@ -66,15 +65,12 @@ func BenchmarkEverNewKeys(b *testing.B) {
 }
 
 func sampleView(db *testDB) (s ttlSample) {
-	number := func(text string) float64 {
-		n, err := strconv.ParseFloat(text, 64)
-		db.check(err)
-		return n
-	}
-	sizes := strings.Fields(db.run(`SELECT (SELECT coalesce(sum(position), 0) FROM freshet.sources), (SELECT sum(entries) FROM freshet.state_tables)`)[0])
-	s.keys, s.entries = number(sizes[0]), number(sizes[1])
 	db.check(db.submit(&request{run: func(d *draft) error {
-		store := d.loop.dir.Store()
+		store, view := d.loop.dir.Store(), d.base.Relation(d.base.Catalog.Lookup("public", "v").ID)
+		for _, partition := range view.Feeds[0].Progress.Partitions {
+			s.keys += float64(partition.Offset)
+		}
+		s.entries = float64(store.Stats(stored.FirstOperatorID(view.Relation)).Entries)
 		s.memoryBytes, s.diskBytes = float64(store.MemoryBytes()), float64(store.DiskBytes())
 		return nil
 	}}))

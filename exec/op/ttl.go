@@ -52,7 +52,7 @@ func newExpiring(c Config) (Operator, error) {
 	case *distinct:
 		e.distinctValues(o)
 	case *firstRows:
-		e.byKey(table, node.First.Partition, func(key []byte, _ Emitter) (expiry.Fate, error) { return forgetKey(o.seen, key) }, nil).Ahead = o.seen.Warm
+		e.byKey(table, node.First.Partition, func(key []byte, _ Emitter) (expiry.Fate, error) { return forgetKey(o.seen, key) }, nil).Lean(o.seen)
 	case *shortlist:
 		e.shortlists(o)
 	case *topN:

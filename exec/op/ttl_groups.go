@@ -34,7 +34,7 @@ func forgetKey(table *state.Keyed, key []byte) (expiry.Fate, error) {
 func (e *expiring) groups(a *aggregate) {
 	r, retracts := a.reviser, e.Node.Expiry.Retracts
 	r.touches = !retracts && !e.Node.AppendOnly
-	e.byKey(0, leadingColumns(len(e.Node.Aggregate.Group)), func(key []byte, out Emitter) (expiry.Fate, error) {
+	stamps := e.byKey(0, leadingColumns(len(e.Node.Aggregate.Group)), func(key []byte, out Emitter) (expiry.Fate, error) {
 		entry, err := a.table.Find(key)
 		if err != nil {
 			return expiry.Fate{}, err
@@ -47,7 +47,12 @@ func (e *expiring) groups(a *aggregate) {
 		}
 		a.table.Delete(entry)
 		return expiry.Fate{Lost: held}, cmp.Or(r.applier.Abandon(key, r.scope), r.flushIfFull(out))
-	}, nil).Ahead = a.table.Warm
+	}, nil)
+	if e.Node.Aggregate.Retracts {
+		stamps.Ahead = a.table.Warm
+	} else {
+		stamps.Lean(a.table)
+	}
 	e.sweeps = append(e.sweeps, func(out Emitter) error {
 		if r.keys.Len() == 0 {
 			return nil

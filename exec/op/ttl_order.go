@@ -92,7 +92,7 @@ func (e *expiring) shortlists(s *shortlist) {
 			s.emitChanges(nil, s.stored(entry))
 		}
 		return err
-	})).Ahead = s.table.Warm
+	})).Lean(s.table)
 	e.thenFlush(s.flush)
 }
 

@@ -27,6 +27,7 @@ import (
 	"freshet/planner/plan"
 	"freshet/sql/types"
 	"freshet/state"
+	"freshet/state/keyset"
 )
 
 // Time is where an epoch stands on the clock of a TTL. None of it ever goes back.
@@ -102,7 +103,10 @@ type Set struct {
 	entry, value   []byte
 
 	// Ahead, if set, hears of the keys that Expire is about to visit.
-	Ahead func(keys [][]byte)
+	Ahead  func(keys [][]byte)
+	holder *state.Keyed // see Lean
+	fresh  keyset.Set   // the keys that it gains in this epoch
+
 	taken sorted.List // records, with their times for weights
 	keys  [][]byte
 }
@@ -148,7 +152,44 @@ func (s *Set) turn(stamp int64, shard int) int64 {
 }
 
 // Warm says that some entries without names are about to be touched.
-func (s *Set) Warm(keys [][]byte) { s.stamps.Warm(keys) }
+func (s *Set) Warm(keys [][]byte) {
+	if s.stamps.Warm(keys); s.holder != nil {
+		s.holder.Warm(keys)
+	}
+}
+
+// Lean spares the stamps of keys that are touched in one epoch only, for which the
+// record is enough. The table must gain each key in the epoch that first touches it,
+// and lose it only to Expire.
+func (s *Set) Lean(holder *state.Keyed) { s.holder = holder }
+
+// implied reports whether the stamp of a key is only in its record, or will be.
+func (s *Set) implied(key []byte) (bool, error) {
+	if s.holder == nil {
+		return false, nil
+	}
+	_, stamped, err := s.stamps.Get(key)
+	return !stamped, err
+}
+
+// touchImplied is Touch for a key that has no stamp.
+func (s *Set) touchImplied(key []byte, now int64) (Age, error) {
+	entry, err := s.holder.Find(key)
+	if err != nil {
+		return Current, err
+	}
+	if _, held := s.holder.Value(entry); held {
+		if entry, err = s.stamps.Find(key); err == nil {
+			s.write(entry, now, now)
+		}
+		return Older, err
+	}
+	if _, added := s.fresh.Add(key); !added {
+		return Current, nil
+	}
+	shard := state.ShardOf(key)
+	return Unknown, s.file(shard, key, nil, s.turn(now, shard), 1)
+}
 
 func (s *Set) find(key, name []byte) (state.Entry, error) {
 	if s.Kind == Rows {
@@ -189,7 +230,7 @@ type Age int
 // The ages of an entry.
 const (
 	Current Age = iota // it has this epoch's stamp already
-	Older
+	Older              // or perhaps not, if the Set is lean
 	Unknown
 )
 
@@ -199,6 +240,12 @@ func (s *Set) Touch(key, name []byte) (Age, error) {
 	if s.Kind == Blocks {
 		shard := state.ShardOf(key)
 		return Unknown, s.file(shard, key, name, s.turn(now, shard), 1)
+	}
+	switch implied, err := s.implied(key); {
+	case err != nil:
+		return Current, err
+	case implied:
+		return s.touchImplied(key, now)
 	}
 	entry, err := s.find(key, name)
 	if err != nil {

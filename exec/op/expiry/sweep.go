@@ -26,7 +26,7 @@ const sweptTogether = 64
 // Expire visits the entries that are due, in no order, and returns the Now at
 // which the next may be.
 func (s *Set) Expire(visit Visitor) (due types.EventTime, err error) {
-	if s.Time.Now == types.NoWatermark {
+	if s.fresh.Reset(); s.Time.Now == types.NoWatermark {
 		return types.EndOfTime, s.agenda.Flush()
 	}
 	var next int64
@@ -82,10 +82,15 @@ func (s *Set) sweep(visit Visitor) error {
 }
 
 // settle frees an entry whose record has come up, or files it again.
-func (s *Set) settle(key, name []byte, filed, first int64, visit Visitor) (err error) {
-	var entry state.Entry
+func (s *Set) settle(key, name []byte, filed, first int64, visit Visitor) error {
 	shard, through, stamp := state.ShardOf(key), s.through(), filed
-	if s.stamps != nil {
+	implied, err := s.implied(key)
+	if err != nil {
+		return err
+	}
+	var entry state.Entry
+	stamped := s.stamps != nil && !implied
+	if stamped {
 		if entry, err = s.find(key, name); err != nil {
 			return err
 		}
@@ -103,12 +108,12 @@ func (s *Set) settle(key, name []byte, filed, first int64, visit Visitor) (err e
 		filed = int64(through.Shift(fate.WaitMicros))
 	}
 	if filed > int64(through) {
-		if s.stamps != nil {
+		if stamped {
 			s.write(entry, stamp, filed)
 		}
 		return s.file(shard, key, name, filed, 1)
 	}
-	if s.stamps != nil {
+	if stamped {
 		s.stamps.Delete(entry)
 	}
 	if !fate.Lost {
