@@ -12,10 +12,13 @@ import (
 type base struct {
 	snapshot *pebble.Snapshot
 	refs     atomic.Int64
+	spare    chan *pebble.Iterator // without bounds; opening one costs as much as a lookup
 }
 
+const spareIterators = 4
+
 func newBase(db *pebble.DB) *base {
-	b := &base{snapshot: db.NewSnapshot()}
+	b := &base{snapshot: db.NewSnapshot(), spare: make(chan *pebble.Iterator, spareIterators)}
 	b.refs.Store(1)
 	return b
 }
@@ -29,12 +32,36 @@ func (b *base) retain() *base {
 
 func (b *base) release() {
 	if b != nil && b.refs.Add(-1) == 0 {
+		for len(b.spare) > 0 {
+			_ = (<-b.spare).Close() // it has met no error
+		}
 		_ = b.snapshot.Close() // closing a snapshot does no I/O
 	}
 }
 
 func (b *base) newIter(s span) (*pebble.Iterator, error) {
 	return b.snapshot.NewIter(&pebble.IterOptions{LowerBound: s.from, UpperBound: s.to, UseL6Filters: true})
+}
+
+// borrow returns an iterator over all keys, to be given back before the last release.
+func (b *base) borrow() (*pebble.Iterator, error) {
+	select {
+	case iter := <-b.spare:
+		return iter, nil
+	default:
+		return b.newIter(span{})
+	}
+}
+
+func (b *base) giveBack(iter *pebble.Iterator) {
+	if iter.Error() == nil && b.refs.Load() > 0 {
+		select {
+		case b.spare <- iter:
+			return
+		default:
+		}
+	}
+	_ = iter.Close() // its error went to the read that met it
 }
 
 // scan calls visit for the keys of s in order, until it returns false.

@@ -133,7 +133,7 @@ func (r *RowReader) Get(key []byte) ([]byte, error) {
 		return nil, nil
 	}
 	if r.iter == nil {
-		iter, err := r.base.newIter(span{})
+		iter, err := r.base.borrow()
 		if err != nil {
 			return nil, r.id.readError(err)
 		}
@@ -183,7 +183,7 @@ func (r *RowReader) Scan(from, to []byte, visit func(key, value []byte) bool) er
 // Close releases the reader.
 func (r *RowReader) Close() {
 	if r.iter != nil {
-		_ = r.iter.Close() // its error went to the Get that met it
+		r.base.giveBack(r.iter)
 		r.iter = nil
 	}
 }
