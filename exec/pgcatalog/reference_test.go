@@ -60,5 +60,6 @@ func referenceRow(name string, overloads []*fn.Function) string {
 	if first.Volatility > fn.Zoned {
 		mark = " †"
 	}
-	return fmt.Sprintf("| `%s`%s | %s → %s | %s |\n", name, mark, strings.Join(slices.Compact(forms), ", "), first.Result, first.Doc)
+	result := first.ID()[strings.LastIndex(first.ID(), ")")+1:]
+	return fmt.Sprintf("| `%s`%s | %s → %s | %s |\n", name, mark, strings.Join(slices.Compact(forms), ", "), result, first.Doc)
 }

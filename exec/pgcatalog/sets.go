@@ -46,7 +46,9 @@ func init() {
 		"Lists the words that cannot be just any name.", keywords)
 	defineSet("pg_options_to_table", "text[]", "option_name text, option_value text", "Takes options apart.", options)
 	defineSet("aclexplode", "aclitem[]", "grantor oid, grantee oid, privilege_type text, is_grantable bool", "Lists the privileges in an ACL.", explodeACL)
-	defineSet("pg_partition_ancestors", "regclass", "relid regclass", "Is empty: there are no partitions.", func(*Reader, arguments) [][]string { return nil })
+	none := func(*Reader, arguments) [][]string { return nil }
+	defineSet("pg_partition_ancestors", "regclass", "relid regclass", "Is empty: there are no partitions.", none)
+	defineSet("pg_partition_tree", "regclass", "relid regclass, parentrelid regclass, isleaf bool, level int4", "Is empty: there are no partitions.", none)
 	define("acldefault", "char oid aclitem[]", "Returns the ACL that NULL stands for, of a relation ('r') or schema ('n') with some owner.", defaultACL)
 }
 

@@ -53,19 +53,19 @@ func returnSize(a arguments) func(int64, error) error {
 }
 
 // takesRoom is false for the index of a primary key, as a table is stored in its order.
-func (c *class) takesRoom() bool {
-	return c.ID >= catalog.FirstUserID && !c.primary && c.Kind != catalog.View
+func (r *Reader) takesRoom(c *class) bool {
+	return r.version.Relation(c.ID) != nil && c.Kind != catalog.View
 }
 
 func (r *Reader) rowBytes(c *class) (rows int64, err error) {
-	if c.takesRoom() {
+	if r.takesRoom(c) {
 		rows, _, err = r.Engine.Size(c.ID)
 	}
 	return rows, err
 }
 
 func (r *Reader) ownBytes(c *class) (total int64, err error) {
-	if c.takesRoom() {
+	if r.takesRoom(c) {
 		_, total, err = r.Engine.Size(c.ID)
 	}
 	return total, err

@@ -26,6 +26,7 @@ They behave as in PostgreSQL 15, except that:
 - A value may take 64 MiB (54000).
 
 In the signatures, T is one type throughout a call, and "any" is any type. A view cannot call a function marked †.
+The functions about the catalog are on [its page](catalog.md).
 ` + "`go test ./sql/fn -run Reference -update` writes this page from the function table.\n"
 )
 
