@@ -30,6 +30,9 @@ var edges = map[types.ID][]string{
 	types.Timestamp:   split("2024-02-29 12:34:56.75§1969-12-31 23:59:59.95§-infinity§x"),
 	types.TimestampTZ: split("2024-02-29 12:34:56.75+02§1969-12-31 23:59:59.95§infinity§x"),
 	types.Interval:    split("1 day§24 hours§-1 mon 2 days 00:00:01.5§0§x"),
+	types.OID:         split("0§1§-1§2147483648§4294967295"),
+	types.XID:         split("0§1§4294967295"),
+	types.Letter:      split("§a§Z§é§ab"),
 	types.UUID:        split("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11§{A0EEBC999C0B4EF8BB6D6BB9BD380A12}§a0ee-bc99-9c0b-4ef8-bb6d-6bb9-bd38-0a13§a0e-ebc999c0b4ef8bb6d6bb9bd380a11§"),
 	types.JSONB:       split(`1§1.0§2.5§true§"a"§[1, 2]§{"b":1,"a":[]}§{`),
 }

@@ -26,7 +26,7 @@ var comparisons = []comparison{
 }
 
 func init() {
-	pairs := []sig{{AnyArray, AnyArray}, {tFloat4, tFloat8}, {tFloat8, tFloat4}, {tOID, tOID}, {tXID, tXID}, {tLetter, tLetter}}
+	pairs := []sig{{AnyArray, AnyArray}, {tFloat4, tFloat8}, {tFloat8, tFloat4}, {tOID, tOID}, {tLetter, tLetter}}
 	for _, t := range baseTypes {
 		if t != tJSON && t != tVarchar {
 			pairs = append(pairs, sig{t, t})

@@ -41,6 +41,9 @@ var (
 )
 
 func init() {
+	for _, op := range comparisons[:2] { // as in PostgreSQL, an xid has no order
+		register(defStateful(op.name, sig{tXID, tXID, tBool}, op.newKernel).total())
+	}
 	registerCast(Implicit,
 		relabel(tName, tText), relabel(types.Of(types.NodeTree), tText),
 		cast(tLetter, tText, printValues).total(),
