@@ -50,6 +50,7 @@ func (c *connectors) running() ([]*reader, map[catalog.ID]*deliver.Delivery) {
 // reconcileConnectors runs exactly the connectors that the latest version needs.
 func (l *loop) reconcileConnectors() {
 	l.renewConnectors()
+	l.reconcileLookups()
 	readers, sinks := l.connectors.running()
 	readers, sinks = slices.Clone(readers), maps.Clone(sinks)
 	readers = slices.DeleteFunc(readers, func(r *reader) bool {
@@ -134,6 +135,7 @@ func (l *loop) startDelivery(r *machine.Relation) *deliver.Delivery {
 }
 
 func (l *loop) closeConnectors() {
+	l.lookups.close()
 	readers, sinks := l.connectors.running()
 	for _, r := range readers {
 		r.Close()
@@ -190,10 +192,11 @@ func (e *Engine) paused(v *machine.Version, r *reader) bool {
 	if owner := v.Relation(r.owner); owner != nil && (owner.Waits(r.scan) || v.Relation(r.source.ID).Paused != "") {
 		return true
 	}
-	return e.connectors.congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil || e.heldUp(v, r.owner)
+	return e.connectors.congested(v, r.owner, e.config.Limits.SinkBytes/4) != nil || e.heldUp(v, r.owner) || e.awaitsLookups(v, r.owner)
 }
 
 func (l *loop) readiness() (most intake.Readiness) {
+	most = l.lookups.readiness()
 	readers, _ := l.connectors.running()
 	for _, r := range readers {
 		readiness, _ := r.Ready()
@@ -209,6 +212,7 @@ func (l *loop) readiness() (most intake.Readiness) {
 
 // takeSlices adds what the readers have queued to a draft.
 func (l *loop) takeSlices(d *draft) error {
+	l.lookups.takeAnswers(d.record)
 	readers, _ := l.connectors.running()
 	// After a refused epoch nothing new is taken, or the tables of a capture would drift apart.
 	refused := slices.ContainsFunc(readers, func(r *reader) bool { return r.held != nil })
@@ -236,6 +240,7 @@ func (l *loop) takeSlices(d *draft) error {
 // forgetSlices lets go of the slices that are in an epoch, and returns the bytes
 // of the largest and of all.
 func (l *loop) forgetSlices(record *machine.Record) (largest, all int64) {
+	l.lookups.forgetAnswers(record)
 	readers, _ := l.connectors.running()
 	for _, r := range readers {
 		if r.held != nil && slices.ContainsFunc(record.Inputs, func(in machine.Input) bool { return in.Relation == r.owner }) {

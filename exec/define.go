@@ -55,6 +55,9 @@ func (e *Engine) create(ctx context.Context, s *plan.Create, c Call) error {
 	if pgcapture.Captures(s.Relation) {
 		return e.createCaptured(ctx, s, c)
 	}
+	if err := e.awaitInputs(ctx, s.Relation); err != nil {
+		return err
+	}
 	id, err := e.add(s, "", nil)
 	if err != nil {
 		return skipExisting(s, err, c)
@@ -167,6 +170,8 @@ func (e *Engine) claimTarget(v *machine.Version, d *machine.Definition) error {
 
 // awaitBirth waits until a new relation has caught up with its stored inputs.
 func (e *Engine) awaitBirth(ctx context.Context, id catalog.ID, notice func(sql.Notice)) error {
+	ctx, stop := e.watchLookups(ctx, func(view catalog.ID) bool { return view == id })
+	defer stop()
 	for reported := time.Now(); ; {
 		newer, version := e.versions.newer.next(), e.versions.peek()
 		r, err := version.Usable(id)

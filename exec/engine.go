@@ -68,6 +68,7 @@ type Engine struct {
 
 	versions   versions
 	connectors connectors
+	lookups    lookups
 	progress   signal     // a reader or a sink has moved on
 	memory     budget     // of transactions and one-off queries
 	naming     sync.Mutex // held by DDL from its checks until it has taken effect

@@ -15,6 +15,9 @@ import (
 // the cause if a part that it waits for is paused, or fails when tried afresh.
 func (e *Engine) Flush(ctx context.Context, only *catalog.Relation) error {
 	f := &flush{Engine: e, only: only, attempts: map[catalog.ID]uint64{}, tickets: map[*reader]uint64{}}
+	concerned := func(view catalog.ID) bool { return f.concerns(e.versions.peek(), view) }
+	ctx, stop := e.watchLookups(ctx, concerned)
+	defer stop()
 	readers, _ := e.connectors.running()
 	for _, r := range readers {
 		if f.concerns(e.versions.peek(), r.owner) {
@@ -26,6 +29,9 @@ func (e *Engine) Flush(ctx context.Context, only *catalog.Relation) error {
 	}
 	// The slices that were taken last are in an epoch no later than this request's.
 	if err := e.submit(&request{run: func(*draft) error { return nil }}); err != nil {
+		return err
+	}
+	if err := e.awaitLookups(ctx, concerned); err != nil {
 		return err
 	}
 	f.read = e.versions.peek()

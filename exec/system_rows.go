@@ -98,6 +98,9 @@ func slowestInput(v *machine.Version, view *machine.Relation) (name string, wate
 			}
 		}
 	}
+	if table, held := view.HeldBack(); table != 0 && held <= watermark {
+		return v.Relation(table).DisplayName(), held
+	}
 	return name, watermark
 }
 
@@ -164,6 +167,7 @@ func fillSources(r *reading, out *systemRows) error {
 		}
 		out.flag(loading(owner))
 	}
+	fillLookups(r, out)
 	return nil
 }
 

@@ -246,6 +246,9 @@ func (d *draft) commit(writes edit.Set) ([]edit.Rejection, error) {
 			return nil, sql.Errorf(sql.ConfigurationLimitExceeded, sql.NoPos, "sink %q is too far behind to take more changes", sink.DisplayName()).
 				WithHint("See freshet.sinks for the cause. Repair its target, or drop the sink.")
 		}
+		if err := d.loop.checkBacklog(d.base, id); err != nil {
+			return nil, err
+		}
 	}
 	return d.Commit(writes)
 }

@@ -19,6 +19,7 @@ import (
 var relationKinds = map[ast.ObjectKind]catalog.Kind{
 	ast.TableObject:            catalog.Table,
 	ast.SourceObject:           catalog.Source,
+	ast.LookupTableObject:      catalog.LookupTable,
 	ast.ViewObject:             catalog.View,
 	ast.MaterializedViewObject: catalog.MaterializedView,
 	ast.SinkObject:             catalog.Sink,

@@ -82,7 +82,7 @@ func applyOptions(r *catalog.Relation, options []ast.Option, format *ast.Format)
 		w.IdleTimeout = reader.Duration("idle_timeout", 0)
 	}
 	connector := ""
-	if _, given := set["connector"]; r.Kind == catalog.Source || r.Kind == catalog.Sink || r.Kind == catalog.Table && (given || format != nil) {
+	if _, given := set["connector"]; r.Kind.External() || r.Kind == catalog.Sink || r.Kind == catalog.Table && (given || format != nil) {
 		connector = strings.ToLower(reader.Required("connector"))
 	} else if r.Kind == catalog.Table {
 		reader.Lookup("connector") // so that a misspelling suggests it
@@ -105,7 +105,7 @@ func applyOptions(r *catalog.Relation, options []ast.Option, format *ast.Format)
 // finishWithoutConnector reports unknown options. Where a connector is required,
 // they are probably its own, unless one is a misspelling of the word.
 func finishWithoutConnector(r *catalog.Relation, reader *option.Reader, rest option.Set) error {
-	if r.Kind == catalog.Source || r.Kind == catalog.Sink {
+	if r.Kind.External() || r.Kind == catalog.Sink {
 		for name := range rest {
 			if sql.Nearest(name, []string{"connector"}) == "" {
 				reader.Lookup(name)

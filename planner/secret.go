@@ -151,7 +151,7 @@ var reachOption = regexp.MustCompile(`(^|[._])(url|brokers?|bootstrap|host|hostn
 // position could mean something else.
 func checkSameData(r *catalog.Relation, before, after option.Set) error {
 	for _, name := range slices.Sorted(maps.Keys(after)) {
-		if old, had := before[name]; had && old == after[name] || option.IsCredential(name) {
+		if old, had := before[name]; had && old == after[name] || option.IsCredential(name) || r.Kind == catalog.LookupTable {
 			continue
 		}
 		if !reachOption.MatchString(name) || name == "url" && database(before[name]) != database(after[name]) {

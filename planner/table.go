@@ -19,7 +19,7 @@ import (
 
 func (p *planner) createTable(s *ast.CreateTable) (plan.Statement, error) {
 	if s.Kind == ast.LookupTableObject {
-		return nil, bind.Unsupported(s.Pos, "CREATE LOOKUP TABLE", "Load the rows into a table.")
+		return p.createLookupTable(s)
 	}
 	r, err := p.newRelation(relationKinds[s.Kind], s.Name, s)
 	if err != nil {

@@ -61,7 +61,7 @@ func (p *planner) defineViewTTL(r *catalog.Relation, compiled *plan.Plan, ttl *a
 	}
 	var watermarked, inputs int
 	for _, n := range compiled.Nodes {
-		if n.Scan == nil {
+		if n.Scan == nil || p.Catalog.Relation(n.Scan.Relation).Kind == catalog.LookupTable {
 			continue
 		}
 		if inputs++; p.Catalog.Relation(n.Scan.Relation).HasEventTime() {

@@ -82,6 +82,7 @@ type Graph struct {
 	consumers [][]edge
 	epochs    []op.Epoch // for each node; the workers only read them
 	marks     watermarks
+	waiters   []waiter
 	post      *post
 	inputs    []*Input // for each node that is a Scan, during a run
 	closes    bool     // a watermark alone can cause much work
@@ -117,6 +118,7 @@ func New(c Config) (*Graph, error) {
 		}
 		g.workers = append(g.workers, w)
 	}
+	g.findWaiters()
 	return g, nil
 }
 
@@ -168,6 +170,7 @@ func (g *Graph) Run(inputs []Input, first bool) error {
 			}
 		}
 		g.marks.derive(n, node, g.inputs[n])
+		moved = g.holdBack(n) || moved
 	}
 	g.post.inline = len(g.workers) == 1 || rows <= inlineRows && (!moved || !g.closes)
 	if g.post.inline {

@@ -9,7 +9,7 @@ import (
 
 // watermarks holds the watermark of each column of each node around an epoch.
 // They follow from those of the scans by the plan's marks alone, so they are
-// derived once for all workers and need no state.
+// derived once for all workers and need no state. See Wait for the one exception.
 type watermarks struct {
 	before, after [][]types.EventTime
 }

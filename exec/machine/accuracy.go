@@ -49,7 +49,7 @@ func (v *Version) Exact(r *Relation) bool {
 			}
 		}
 	}
-	return r.Kind != catalog.Source || v.Own(r).Exact()
+	return !r.Kind.External() || v.Own(r).Exact()
 }
 
 // Causes yields r and each of its distinct ancestors, with what arose there. Each
@@ -58,7 +58,7 @@ func (v *Version) Exact(r *Relation) bool {
 func (v *Version) Causes(r *Relation) iter.Seq2[*Relation, Counts] {
 	return func(yield func(*Relation, Counts) bool) {
 		readers := v.Relations
-		if r.Kind != catalog.Source {
+		if !r.Kind.External() {
 			readers = slices.Collect(v.lineage(r))
 		}
 		for origin := range v.lineage(r) {
@@ -73,7 +73,7 @@ func (v *Version) Causes(r *Relation) iter.Seq2[*Relation, Counts] {
 func (v *Version) Own(r *Relation) Counts { return own(r, v.Relations) }
 
 func own(r *Relation, readers []*Relation) Counts {
-	if r.Kind != catalog.Source {
+	if !r.Kind.External() {
 		readers = []*Relation{r}
 	}
 	var most Counts

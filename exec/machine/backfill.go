@@ -31,6 +31,9 @@ func (m *Machine) backfill(e *epoch, n *node, i int, from *node) ([]vec.Chunk, [
 	if s.changes = from.changes; n.Index != nil {
 		s.changes = from.entryChanges()
 	}
+	if n.Lookups.Full {
+		s.rowsLeft = 0
+	}
 	marks, read := flow.NoMarks(len(from.Columns)), s.readEntries
 	if from.IsLog() {
 		if len(n.Feeds) > 1 && aheadOfOthers(n, i) {

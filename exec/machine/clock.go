@@ -27,6 +27,7 @@ func (m *Machine) runTimed(e *epoch, n *node, inputs []flow.Input, first bool) e
 	n.ClockMicros = max(n.ClockMicros, e.ClockMicros)
 	n.view.graph.SetClock(types.EventTime(n.ClockMicros))
 	n.view.graph.SetKnownFrom(n.KnownFrom)
+	n.view.graph.SetWaits(e.Epoch, n.Lookups.Waits)
 	if err := n.view.graph.Run(inputs, first); err != nil {
 		return err
 	}
@@ -34,6 +35,7 @@ func (m *Machine) runTimed(e *epoch, n *node, inputs []flow.Input, first bool) e
 	if n.Due = nil; found.Due != types.EndOfTime {
 		n.Due = &found.Due
 	}
+	m.noteWaits(n)
 	n.Counts.book(Counts{PartialHistory: found.PartialHistory, Findings: found.Findings}, e.ClockMicros)
 	return nil
 }

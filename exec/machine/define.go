@@ -90,7 +90,7 @@ func (m *Machine) firstStatus(d *Definition) Status {
 	}
 	for _, scan := range flow.Scans(d.Plan) {
 		feed := Feed{Marks: flow.NoMarks(len(scan.Columns))}
-		if m.nodes[scan.Scan.Relation].Kind == catalog.Source {
+		if m.nodes[scan.Scan.Relation].Kind.External() {
 			feed.Progress = new(intake.NewProgress())
 		} else {
 			feed.Backfill = new(Cursor)
@@ -104,7 +104,7 @@ func (m *Machine) firstStatus(d *Definition) Status {
 func (m *Machine) add(d *Definition, s Status) (*node, error) {
 	n := &node{Relation: Relation{Definition: d, Status: s}}
 	m.nodes[d.ID] = n
-	if d.Kind == catalog.Source || d.Kind == catalog.View {
+	if d.Kind.External() || d.Kind == catalog.View {
 		return n, nil
 	}
 	if d.Kind != catalog.Index {

@@ -234,7 +234,7 @@ func (m *Machine) write(e *epoch, n *node, changes []vec.Chunk) error {
 
 // Busy reports whether an epoch would have work to do without any input.
 func (m *Machine) Busy() bool {
-	return slices.ContainsFunc(m.order, func(n *node) bool { return n.Born == 0 && n.Failure == "" })
+	return slices.ContainsFunc(m.order, (*node).busy)
 }
 
 // arrange orders the nodes. Those that read the rejected rows come after them,

@@ -54,6 +54,8 @@ type Status struct {
 	Age    *expiry.Time `json:",omitzero"` // of a TTL on event time; never changed in place
 	Forgot bool         `json:",omitzero"` // rows have left without a change
 
+	Lookups Lookups `json:",omitzero"`
+
 	Delivered uint64 `json:",omitzero"` // the last epoch that a sink's target holds
 	BornBytes int64  `json:",omitzero"` // of a sink's log at birth, until they are delivered
 

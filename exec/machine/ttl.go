@@ -40,6 +40,8 @@ func (m *Machine) seen(n *node) Seen {
 	if !active && slices.ContainsFunc(n.Feeds, func(f Feed) bool { return f.Idle }) {
 		all.Watermark = idle
 	}
+	_, held := n.HeldBack()
+	all.Watermark = min(all.Watermark, held)
 	return all
 }
 

@@ -138,7 +138,7 @@ func (m *Machine) compute(e *epoch, n *node) error {
 	if err := m.countErrors(e, n); err != nil {
 		return err
 	}
-	if n.Born == 0 && !slices.ContainsFunc(n.Feeds, func(f Feed) bool { return f.Backfill != nil }) {
+	if n.Born == 0 && n.caughtUp(e.Epoch) {
 		n.Born = e.Epoch
 		m.catalog = m.catalog.With(n.Definition.Relation)
 		if n.Kind == catalog.Sink {

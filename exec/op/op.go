@@ -49,6 +49,8 @@ var ErrSatisfied = errors.New("no more input is needed")
 type Epoch struct {
 	First bool // the first epoch of the view's life, or a one-off query's only one
 
+	Number uint64 // only set for a Waiter
+
 	// Before and After are the watermarks of each column of each input, as the
 	// last epoch left them and as this one will. An epoch's rows precede its
 	// watermark: they are at or above Before.
@@ -142,6 +144,8 @@ func New(c Config) (Operator, error) {
 		return newIntervalJoin(c, n.IntervalJoin)
 	case n.TemporalJoin != nil:
 		return newTemporalJoin(c, n.TemporalJoin)
+	case n.AsksOutside():
+		return newExternalLookup(c, n.LookupJoin)
 	case n.LookupJoin != nil:
 		return newLookupJoin(c, n.LookupJoin)
 	case n.TemporalFilter != nil:

@@ -67,6 +67,8 @@ type Binder struct {
 	names
 	rights
 
+	lookingUp *ast.TableRef // the right side of the lookup join being bound
+
 	// positions says where column references and untyped literals were written.
 	positions map[*expr.Expr]sql.Pos
 

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"fmt"
 
 	"freshet/planner/logical"
@@ -51,7 +52,7 @@ func (b *Binder) tableRef(outer *scope, ref *ast.TableRef) (logical.Node, *table
 	}
 	r, err := b.Relation(ref.Name)
 	if err == nil {
-		err = b.checkReadable(r, ref.Name.Pos)
+		err = cmp.Or(b.checkLookupUse(r, ref), b.checkReadable(r, ref.Name.Pos))
 	}
 	if err != nil {
 		return nil, nil, err

@@ -28,7 +28,7 @@ func CheckStorable(kind catalog.Kind, c catalog.Column, pos sql.Pos) error {
 		return sql.Errorf(sql.InvalidTableDefinition, pos, "column %q has pseudo-type void", c.Name)
 	case c.Type.Bounds == types.FromZero && kind != catalog.View:
 		return Unsupported(pos, "a stored array that starts at 0", "Take a slice of it, as in a[:].")
-	case id.IsReg() && kind != catalog.View && (id != types.RegType || kind == catalog.Table || kind == catalog.Source):
+	case id.IsReg() && kind != catalog.View && (id != types.RegType || kind == catalog.Table || kind.External()):
 		return Unsupported(pos, "a stored column of type "+c.Type.String(), "Use oid or text, and cast the value when you read it.")
 	}
 	return nil

@@ -39,7 +39,9 @@ func (b *Binder) joinSystemTime(outer *scope, before []*table, left source, item
 	case !lookup && item.Kind == ast.CrossJoin:
 		return source{}, refuseSystemTime(pos, "A temporal join finds its key in ON or USING.", systemTimeHint)
 	}
-	ref.AsOf, item.Right = nil, &ref
+	if ref.AsOf, item.Right = nil, &ref; lookup {
+		b.lookingUp = &ref
+	}
 	joined, err := b.joinTo(outer, before, left, &item)
 	if err != nil || lookup && b.mode != Streaming { // a snapshot holds just the current rows
 		return joined, err
@@ -55,6 +57,9 @@ func (b *Binder) joinSystemTime(outer *scope, before []*table, left source, item
 	j := &logical.SystemTimeJoin{Join: *plain}
 	if lookup {
 		*place = j
+		if scan, ok := j.Right.(*logical.Scan); ok && scan.Relation.Kind == catalog.LookupTable {
+			return joined, askOutside(j, scan, pos)
+		}
 		return joined, checkLookedUp(j.Right, pos)
 	}
 	if j.Time, err = (clause{b: b, scope: &scope{parent: outer, tables: left.tables}, name: "FOR SYSTEM_TIME AS OF"}).expr(asOf); err != nil {
@@ -71,6 +76,8 @@ func checkLookedUp(right logical.Node, pos sql.Pos) (err error) {
 	logical.Walk(right, func(n logical.Node) {
 		if scan, ok := n.(*logical.Scan); ok && scan.Relation.Kind == catalog.Source {
 			err = refuseSystemTime(pos, "A source stores no rows to look up.", "Use CREATE TABLE with the same connector.")
+		} else if ok && scan.Relation.Kind == catalog.LookupTable {
+			err = refuseSystemTime(pos, "The right side itself joins a lookup table.", "Make a materialized view of it.")
 		}
 	})
 	return err

@@ -29,7 +29,7 @@ func (b *Binder) writable(name ast.Name, kind plan.WriteKind) (*catalog.Relation
 	case r.Kind == catalog.System:
 		refusal.Code = sql.InsufficientPrivilege
 		return nil, refusal.WithHint("It describes the server, and can only be read.")
-	case r.Kind == catalog.Source || r.Kind == catalog.Table && r.Connector != nil:
+	case r.Kind.External() || r.Kind == catalog.Table && r.Connector != nil:
 		return nil, refusal.WithHint("Its rows come from its connector. Write to what the connector reads.")
 	case r.Kind != catalog.Table:
 		return nil, refusal.WithHint("Change the tables that it reads.")

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"freshet/planner/plan"
+	"freshet/sql/catalog"
 	"freshet/sql/expr"
 )
 
@@ -79,6 +80,8 @@ func (pr *printer) scan(n *plan.Node) string {
 	}
 	if s.Versions != nil {
 		what = "versions of " + what
+	} else if r.Kind == catalog.LookupTable {
+		what = "answers of " + what
 	}
 	for _, c := range r.Columns {
 		columns = append(columns, c.Name)

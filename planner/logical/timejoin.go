@@ -11,16 +11,21 @@ import (
 type SystemTimeJoin struct {
 	Join
 
-	// The rest is nil in a lookup join. In a temporal join the equalities of Keys
+	// These are nil in a lookup join. In a temporal join the equalities of Keys
 	// and the left value Time choose a version, which the Condition then tests.
 	Time *expr.Expr
 	Keys []*expr.Expr
 	// Version refers to the columns that a Versions node has added to the right side.
 	Version []*expr.Expr
+
+	// If the right side is the Scan of a lookup table, Key refers to the columns of
+	// its primary key, and Asked has the left value for each.
+	Key, Asked []*expr.Expr
 }
 
 func (n *SystemTimeJoin) Exprs() []**expr.Expr {
-	return appendPlaces(appendPlaces(present(&n.Condition, &n.Time), n.Keys), n.Version)
+	places := appendPlaces(appendPlaces(present(&n.Condition, &n.Time), n.Keys), n.Version)
+	return appendPlaces(appendPlaces(places, n.Key), n.Asked)
 }
 
 // Versions makes its input, which is a Scan, read as plan.Versions says.

@@ -18,6 +18,9 @@ func (l *lowering) lowerEarlier(n logical.Node) {
 }
 
 func (l *lowering) systemTimeJoin(n *logical.SystemTimeJoin) stream {
+	if n.Key != nil {
+		return l.externalLookup(n)
+	}
 	l.lowerEarlier(n.Right)
 	if n.Time == nil {
 		return l.assemble(&n.Join, splitCondition(&n.Join, false), func(join *plan.Join, _ [2][]int) *plan.Node {
@@ -76,12 +79,16 @@ func (o *operator) deriveLookupJoin(inputs []*operator) {
 	j, left, right := o.LookupJoin, inputs[0], inputs[1]
 	single := j.Join
 	single.Nearest = true
-	if o.placeLike(single, inputs); !right.uniqueOn(j.RightKey) {
+	if o.placeLike(single, inputs); j.External == nil && !right.uniqueOn(j.RightKey) {
 		o.keys = nil
 	}
 	o.AppendOnly = left.AppendOnly
 	for i, column := range j.Output {
 		o.follow(i, left, column, 0)
+	}
+	if j.External != nil {
+		o.keep(plan.WaitingTable, plan.ByLimit)
+		return
 	}
 	o.keep(plan.CurrentTable, right.retention())
 }

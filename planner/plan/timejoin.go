@@ -95,6 +95,7 @@ const (
 // meets the right rows as they are at the end of its epoch. It has no Band.
 type LookupJoin struct {
 	Join
+	External *ExternalLookup `json:",omitzero"`
 }
 
 // TemporalFilter holds each row in its output while the clock is at or after its

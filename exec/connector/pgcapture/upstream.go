@@ -8,7 +8,6 @@ import (
 
 	"freshet/exec/connector/postgres"
 	"freshet/sql"
-	"freshet/sql/types"
 )
 
 // upstream is what the catalog says of a table now.
@@ -102,9 +101,7 @@ func (t *Table) checkColumns(u *upstream) error {
 				WithHint("Declare it with the same expression here.")
 		}
 		own := t.types[i]
-		from, known := c.Local()
-		asText := postgres.IsText(own) && (!own.Array || c.Array)
-		if !asText && (!known || !postgres.Exact(from, own) && (from.ID != types.JSON || own != types.Type{ID: types.JSONB, Array: from.Array})) {
+		if !c.ReadsAs(own) {
 			return sql.Errorf(sql.DatatypeMismatch, sql.NoPos, "column %q is %s in %s, but is declared as %s", name, c.Type, t.name, own).
 				WithHint("Declare it with the same type, or as text.")
 		}

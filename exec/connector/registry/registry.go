@@ -63,6 +63,9 @@ const checkTimeout = 15 * time.Second
 func Check(ctx context.Context, env connector.Env, r *catalog.Relation) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
+	if r.Kind == catalog.LookupTable {
+		return checkLookup(ctx, env, r)
+	}
 	if pgcapture.Captures(r) {
 		return checkCaptured(ctx, env, r)
 	}

@@ -75,7 +75,7 @@ func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relat
 	sinks := map[string]*filesink.Sink{}
 	for _, other := range others {
 		switch {
-		case other.Connector == nil, pgcapture.Captures(other):
+		case other.Connector == nil, other.Kind == catalog.LookupTable, pgcapture.Captures(other):
 		case other.Kind != catalog.Sink:
 			if err := checkInput(env, files, other); err != nil {
 				return err
