@@ -84,8 +84,12 @@ func (b *Binder) Object(name ast.Name) (*catalog.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r := b.catalog.Find(schemas, name.Name); r != nil && (name.Schema == "" || name.Schema == r.Schema) {
-		return r, b.checkUsage(r.Schema, name.Pos)
+	found := b.catalog.Lookup(name.Schema, name.Name)
+	if name.Schema == "" {
+		found = b.catalog.Find(schemas, name.Name)
+	}
+	if found != nil {
+		return found, b.checkUsage(found.Schema, name.Pos)
 	}
 	missing := sql.Errorf(sql.UndefinedTable, name.Pos, "relation %q does not exist", name)
 	var visible []string
