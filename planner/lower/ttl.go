@@ -68,13 +68,14 @@ func (l *lowering) freeByTTL(n *plan.Node, forgetful map[*plan.Node]bool) (freed
 	inputs := l.inputsOf(n)
 	for i := range n.State {
 		s, in := &n.State[i], inputs[0]
+		if s.Audit || s.Name == plan.WaitingTable { // rows that wait are never given up
+			continue
+		}
 		if n.LookupJoin != nil || n.Join != nil && i == 1 {
 			in = inputs[1]
 		}
 		expires := s.Retention == plan.Unbounded || s.Retention == plan.ByInput
 		switch {
-		case s.Audit:
-			expires = false
 		case isGlobal(n):
 			if expires = false; s.Retention == plan.ByInput && forgetful[in] {
 				s.Retention = plan.Unbounded
