@@ -86,6 +86,12 @@ func (r *jsonRecords) ReadValue(_ context.Context, value []byte, b *Builder) err
 	if isJSONNull(value) {
 		return b.Tombstone()
 	}
+	if bytes.IndexByte(value, '\n') >= 0 { // one whole value may break its lines anywhere
+		r.joined = bytes.TrimSpace(appendOneLine(r.joined[:0], value))
+		if skipValue(r.joined, 0, 0) == len(r.joined) {
+			value = r.joined
+		}
+	}
 	for start, inArray := 0, false; start < len(value); {
 		var record Extent
 		if record, start = nextJSON(value, start, true, &inArray); record.Start == record.End {

@@ -115,6 +115,7 @@ func TestUpsertKeys(t *testing.T) {
 // FuzzMessages holds JSON to the standard library's reading, whatever its white space.
 func FuzzMessages(f *testing.F) {
 	f.Add([]byte(`1`), []byte("{\n \"id\": 1,\n \"v\": \"a\\n\"\n}"))
+	f.Add([]byte(nil), []byte("{\"v\"\n:\n\"\"\n}\n"))
 	f.Add([]byte(`{"id":1}`), event("u", `{"id":1}`, `{"id":2,"n":"BNI=","d":[1]}`))
 	f.Add(framed(1, 1), framed(1, 1, 1, "a", 1, "k", 1, 2, 0, 0, 0))
 	m := startRegistry(f)
