@@ -39,6 +39,8 @@ type reader struct {
 	held *intake.Slice // taken, and not yet in an epoch; the loop's alone
 
 	successor atomic.Pointer[reader] // set once other options have replaced it
+
+	heirs atomic.Pointer[[]*reader] // set once its view has a new plan
 }
 
 func (c *connectors) running() ([]*reader, map[catalog.ID]*deliver.Delivery) {
@@ -52,7 +54,7 @@ func (l *loop) reconcileConnectors() {
 	l.renewConnectors()
 	l.reconcileLookups()
 	readers, sinks := l.connectors.running()
-	readers, sinks = slices.Clone(readers), maps.Clone(sinks)
+	readers, sinks = l.renewReplaced(slices.Clone(readers)), maps.Clone(sinks)
 	readers = slices.DeleteFunc(readers, func(r *reader) bool {
 		_, err := l.latest.Usable(r.owner)
 		if err != nil {
@@ -105,7 +107,7 @@ func (l *loop) startReaders(r *machine.Relation) (readers []*reader) {
 		return readers
 	}
 	for i, node := range flow.Scans(r.Plan) {
-		if source := l.latest.Relation(node.Scan.Relation); source.Kind == catalog.Source {
+		if source := l.latest.Relation(node.Scan.Relation); source.Kind == catalog.Source && !r.Dormant(i) {
 			start(i, intake.Config{Relation: source.Relation, Columns: node.Scan.Columns, Filter: node.Scan.Filter})
 		}
 	}

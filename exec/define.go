@@ -31,6 +31,8 @@ func (e *Engine) Define(ctx context.Context, s plan.Statement, c Call) error {
 	switch s := s.(type) {
 	case *plan.Create:
 		return e.create(ctx, s, c)
+	case *plan.Replace:
+		return e.replace(ctx, s, c)
 	case *plan.Drop:
 		return e.drop(s, c.Notice)
 	case *plan.Alter:
@@ -181,7 +183,7 @@ func (e *Engine) awaitBirth(ctx context.Context, id catalog.ID, notice func(sql.
 			}
 			return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "could not fill %q: %s", r.DisplayName(), r.Failure)
 		}
-		if err != nil || r.Born != 0 {
+		if err != nil || !r.Filling() {
 			return err
 		}
 		if time.Since(reported) >= progressInterval {

@@ -78,6 +78,7 @@ func (f *flush) until(ctx context.Context, done func() (bool, error)) error {
 
 func (f *flush) sourcesAreRead() (bool, error) {
 	f.followSuccessors()
+	f.followHeirs()
 	version := f.versions.peek()
 	_, sinks := f.connectors.running()
 	for r, ticket := range f.tickets {
@@ -85,7 +86,7 @@ func (f *flush) sourcesAreRead() (bool, error) {
 		refusal := f.refusal.Load()
 		_, gone := version.Usable(r.owner)
 		switch paused := pauseOf(version.Relation(r.source.ID)); {
-		case gone == nil && paused != nil && !version.Relation(r.owner).Feeds[r.scan].Progress.Finished:
+		case gone == nil && paused != nil && r.progressIn(version) != nil && !r.progressIn(version).Finished:
 			return false, paused
 		case gone != nil, passed:
 			delete(f.tickets, r)

@@ -101,7 +101,7 @@ func (db *testDB) plan(text string) (plan.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	planned, err := planner.Plan(planner.Context{Catalog: db.Catalog(), Zone: time.UTC}, statements[0])
+	planned, err := planner.Plan(planner.Context{Catalog: db.Catalog(), Zone: time.UTC, Running: db.Running}, statements[0])
 	if err != nil {
 		return nil, err
 	}

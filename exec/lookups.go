@@ -45,11 +45,12 @@ func (s *lookups) running() []*asker {
 func (l *loop) reconcileLookups() {
 	s := &l.lookups
 	askers := slices.DeleteFunc(slices.Clone(s.running()), func(a *asker) bool {
-		_, err := l.latest.Usable(a.owner)
-		if err != nil {
+		owner, err := l.latest.Usable(a.owner)
+		stale := err != nil || owner.Replaced == l.latest.Epoch
+		if stale {
 			a.Close()
 		}
-		return err != nil
+		return stale
 	})
 	for id, resolver := range s.resolvers {
 		if table := l.latest.Relation(id); table != nil {
@@ -71,8 +72,8 @@ func (l *loop) reconcileLookups() {
 		a.Want(l.machine.Awaited(a.owner, a.table, false))
 	}
 	for _, r := range l.latest.Relations {
-		if r.ID > s.connected {
-			s.connected, askers = r.ID, append(askers, l.startLookups(r)...)
+		if r.ID > s.connected || r.Replaced == l.latest.Epoch {
+			s.connected, askers = max(s.connected, r.ID), append(askers, l.startLookups(r)...)
 		}
 	}
 	s.askers.Store(&askers)
@@ -95,7 +96,7 @@ func (l *loop) startLookups(r *machine.Relation) (askers []*asker) {
 		return nil
 	}
 	for i, node := range flow.Scans(r.Plan) {
-		if resolver := s.resolvers[node.Scan.Relation]; resolver != nil {
+		if resolver := s.resolvers[node.Scan.Relation]; resolver != nil && !r.Dormant(i) {
 			a := &asker{Client: resolver.NewClient(node.Scan.Columns), owner: r.ID, table: node.Scan.Relation, scan: i}
 			a.Want(l.machine.Awaited(a.owner, a.table, true))
 			askers = append(askers, a)

@@ -79,7 +79,7 @@ func (r *reading) relation(id catalog.ID) (*machine.Relation, error) {
 		}
 	}
 	// An old version reads right with the columns that were added since.
-	if later := r.engine.versions.peek().Relation(id); later != nil && len(later.Columns) > len(relation.Columns) {
+	if later := r.engine.versions.peek().Relation(id); later != nil && later.Plan == nil && len(later.Columns) > len(relation.Columns) {
 		relation = &machine.Relation{Definition: later.Definition, Status: relation.Status, Ancestors: relation.Ancestors}
 	}
 	if err == nil && r.loop == nil {

@@ -18,7 +18,7 @@ const maxSeekKeys = 1 << 16
 
 // keyRange evaluates a seek. It returns nil if all rows must be read.
 func (r *reading) keyRange(relation *catalog.Relation, seek *plan.Seek) (*edit.Range, error) {
-	if seek == nil {
+	if seek == nil || seek.Index == 0 && !slices.Equal(seek.Key, relation.Key) { // a replacement has changed the key
 		return nil, nil
 	}
 	within, columns, unique := new(edit.Range), relation.Key, true

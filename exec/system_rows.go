@@ -141,7 +141,7 @@ func fillSources(r *reading, out *systemRows) error {
 	readers, _ := r.engine.connectors.running()
 	for _, reader := range readers {
 		owner := r.version.Relation(reader.owner)
-		if owner == nil {
+		if reader.progressIn(r.version) == nil {
 			continue
 		}
 		status, progress, state := reader.Status(), owner.Feeds[reader.scan].Progress, "running"

@@ -117,6 +117,8 @@ func (p *planner) alter(s *ast.Alter) (plan.Statement, error) {
 		return p.renameColumn(r, action)
 	case *ast.OwnerTo:
 		return p.changeOwner(r, action.User)
+	case *ast.SetTTL:
+		return p.setTTL(r, s, action.TTL)
 	case *ast.SetOptions:
 		return p.setOptions(r, action)
 	case *ast.AddColumns:

@@ -147,6 +147,8 @@ func (p *planner) checkPlan(statement ast.Statement, planned plan.Statement) err
 		}
 	case *plan.Drop:
 		s.KeepConnectors = !p.Catalog.Access().IsAdmin(p.User)
+	case *plan.Replace:
+		return p.checkPlan(statement, &s.Create)
 	case *plan.Create:
 		if s.Relation.Connector != nil {
 			return cmp.Or(p.Catalog.CheckAdmin(p.User, "create a relation that has a connector"), p.checkSecrets(s.Relation.Connector))

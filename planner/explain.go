@@ -30,6 +30,11 @@ func (p *planner) explain(s *ast.Explain) (plan.Statement, error) {
 		l.add(fmt.Sprintf("%s on %s", statement.Kind, statement.Table.DisplayName()) + p.conflictTitle(statement))
 	case *plan.CreateAs:
 		explained = statement.Rows
+	case *plan.Replace:
+		explained, options.Streaming, options.Steps = statement.Plan, true, statement.Takeover.Steps
+		for _, line := range p.replacementLines(statement) {
+			l.add(line)
+		}
 	case *plan.Create:
 		explained, options.Streaming = statement.Plan, true
 		if statement.Relation.TTL.Micros > 0 {

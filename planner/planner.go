@@ -43,6 +43,9 @@ type Context struct {
 	// RefuseUnbounded is the setting unbounded_state = 'error'.
 	RefuseUnbounded bool
 
+	// Running tells how a view or sink runs. Only the replacement of a view asks.
+	Running func(catalog.ID) plan.Running
+
 	// Canceled is closed when planning should stop. It may be nil.
 	Canceled <-chan struct{}
 }
@@ -84,7 +87,8 @@ type planner struct {
 	binder  *bind.Binder
 	notices []sql.Notice
 
-	ttl lower.TTL // of the view or sink being defined
+	ttl      lower.TTL // of the view or sink being defined
+	updating bool      // it replaces a view that is not append-only
 }
 
 func newPlanner(c Context, mode bind.Mode) *planner {
@@ -194,7 +198,7 @@ func (p *planner) compile(root logical.Node, onClose bool) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lower.Plan(root, lower.Config{Streaming: streaming, OnClose: onClose, FixedDays: p.Zone.String() == "UTC", TTL: p.ttl}), nil
+	return lower.Plan(root, lower.Config{Streaming: streaming, OnClose: onClose, FixedDays: p.Zone.String() == "UTC", TTL: p.ttl, Updating: p.updating}), nil
 }
 
 // query takes the outcome of binding a one-off query.

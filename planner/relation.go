@@ -77,6 +77,9 @@ func applyOptions(r *catalog.Relation, options []ast.Option, format *ast.Format)
 	if r.Kind == catalog.Table || r.Kind == catalog.MaterializedView {
 		r.Retention = reader.Duration("changelog_retention", defaultRetention)
 	}
+	if r.Kind == catalog.MaterializedView {
+		reader.Bool(partialHistoryOption, false) // see replaceView
+	}
 	if w := r.Watermark; w != nil {
 		w.MaxFuture = reader.Duration("max_future", defaultMaxFuture)
 		w.IdleTimeout = reader.Duration("idle_timeout", 0)

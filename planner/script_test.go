@@ -84,6 +84,7 @@ func statementOf(input string) string {
 type session struct {
 	Context
 	nextID catalog.ID
+	plans  map[catalog.ID]*plan.Plan
 }
 
 func newSession() *session {
@@ -92,7 +93,9 @@ func newSession() *session {
 		&catalog.Relation{ID: 1, Schema: catalog.SystemSchema, Name: "rejected_rows", Kind: catalog.System, Columns: columns, Retention: time.Hour},
 		&catalog.Relation{ID: 2, Schema: catalog.SystemSchema, Name: "watermarks", Kind: catalog.System, Columns: columns},
 	)
-	return &session{Context: Context{Catalog: system, Zone: time.UTC}, nextID: catalog.FirstUserID}
+	s := &session{Context: Context{Catalog: system, Zone: time.UTC}, nextID: catalog.FirstUserID, plans: map[catalog.ID]*plan.Plan{}}
+	s.Running = func(id catalog.ID) plan.Running { return plan.Running{Plan: s.plans[id]} }
+	return s
 }
 
 func (s *session) run(t testing.TB, text string) (*Planned, error) {
@@ -113,7 +116,7 @@ func (s *session) run(t testing.TB, text string) (*Planned, error) {
 	}
 	checkStatement(t, planned.Statement)
 	if create, ok := planned.Statement.(*plan.Create); ok {
-		create.Relation.ID = s.nextID
+		create.Relation.ID, s.plans[s.nextID] = s.nextID, create.Plan
 		s.Catalog, s.nextID = s.Catalog.With(create.Relation), s.nextID+1
 	}
 	return planned, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"freshet/planner/bind"
 	"freshet/planner/logical"
 	"freshet/planner/plan"
 	"freshet/sql"
@@ -27,11 +26,12 @@ func (p *planner) createView(s *ast.CreateView) (plan.Statement, error) {
 		old = nil
 	case old != nil && old.Kind != kind:
 		return nil, sql.Errorf(sql.WrongObjectType, s.Name.Pos, "%q is not a %s", old.DisplayName(), kind)
-	case old != nil && s.Materialized:
-		return nil, bind.Unsupported(s.Pos, "replacing a materialized view", "Drop it and create it again.")
 	}
 	if err := applyOptions(r, s.Options, nil); err != nil {
 		return nil, err
+	}
+	if old != nil && s.Materialized {
+		return p.replaceView(s, old, r)
 	}
 	create := &plan.Create{Relation: r, IfNotExists: s.IfNotExists, Catalog: p.Catalog}
 	if !s.Materialized {
@@ -135,7 +135,7 @@ func (p *planner) define(r *catalog.Relation, d definition) (*plan.Plan, error) 
 		return nil, err
 	}
 	adoptRoot(r, compiled.Root())
-	if d.onClose {
+	if d.onClose && !p.updating {
 		if err := p.checkFinal(compiled, d.emitPos); err != nil {
 			return nil, err
 		}

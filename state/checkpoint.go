@@ -90,6 +90,7 @@ func (s *Store) Begin(epoch uint64) *Checkpoint {
 			c.deletions = append(c.deletions, groupSpan(d.group))
 		}
 	}
+	c.deletions, s.droppedTables = append(c.deletions, s.droppedTables...), nil
 	s.current++
 	s.inFlight = append(s.inFlight, c)
 	return &Checkpoint{disk: s.disk, captures: slices.Clone(s.inFlight)}

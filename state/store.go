@@ -56,6 +56,9 @@ type Store struct {
 	shared  []sharedTable
 	dropped []droppedGroup // until that is durable; never changed in place
 
+	droppedTables []span           // since the last Begin
+	reopenable    map[partID]cache // see Reopening
+
 	versions    *versionTree
 	unpublished []sharedTable // those whose version in the tree is out of date
 
@@ -87,6 +90,9 @@ func (s *Store) newPart(id TableID, owner Owner) *part {
 
 // Keyed opens one worker's part of a keyed table.
 func (s *Store) Keyed(id TableID, owner Owner) *Keyed {
+	if t, ok := reopened[*Keyed](s, id, owner); ok {
+		return t
+	}
 	p := s.newPart(id, owner)
 	t := &Keyed{part: p, prefix: id.prefix(dataSpace), count: p.readCount()}
 	p.cache = t
@@ -95,6 +101,9 @@ func (s *Store) Keyed(id TableID, owner Owner) *Keyed {
 
 // Ordered opens one worker's part of an ordered table.
 func (s *Store) Ordered(id TableID, owner Owner) *Ordered {
+	if t, ok := reopened[*Ordered](s, id, owner); ok {
+		return t
+	}
 	p := s.newPart(id, owner)
 	t := &Ordered{part: p, prefix: id.prefix(dataSpace), count: p.readCount()}
 	p.cache = t
@@ -103,6 +112,9 @@ func (s *Store) Ordered(id TableID, owner Owner) *Ordered {
 
 // Buckets opens one worker's part of a table that is divided by time.
 func (s *Store) Buckets(id TableID, owner Owner) *Buckets {
+	if t, ok := reopened[*Buckets](s, id, owner); ok {
+		return t
+	}
 	p := s.newPart(id, owner)
 	t := &Buckets{part: p, prefix: id.prefix(dataSpace)}
 	p.readCensus(func(suffix []byte, entries int64) {

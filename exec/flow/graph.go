@@ -32,6 +32,9 @@ type Config struct {
 	// FirstTable is the ID of the plan's first state table. See Tables.
 	FirstTable state.TableID
 
+	// Dormant, unless nil, marks the nodes that have no operator and emit nothing.
+	Dormant []bool
+
 	Output   func(worker int, b *vec.Batch) error
 	RowError func(worker int, in *vec.Batch, row int, err error) error
 	Forget   func(worker int, b *vec.Batch) error // as in op.Config
@@ -46,6 +49,9 @@ type Config struct {
 func Tables(p *plan.Plan, first state.TableID) [][]state.TableID {
 	tables := make([][]state.TableID, len(p.Nodes))
 	for n, node := range p.Nodes {
+		if node.Home.Table != 0 {
+			first = state.TableID{Group: node.Home.Group, Index: node.Home.Table}
+		}
 		for range node.State {
 			tables[n] = append(tables[n], first)
 			first.Index++
@@ -86,6 +92,8 @@ type Graph struct {
 	post      *post
 	inputs    []*Input // for each node that is a Scan, during a run
 	closes    bool     // a watermark alone can cause much work
+
+	replays map[int]Replayer // of dormant nodes, during RunReplays
 }
 
 // edge leads to one input of a node.

@@ -16,6 +16,7 @@ type worker struct {
 	nodes []instance
 
 	finishing int // the node that is emitting the rest of its epoch
+	blamed    int // the node that last failed on a row
 	findings  op.Findings
 }
 
@@ -36,6 +37,8 @@ func newWorker(g *Graph, id int, tables [][]state.TableID) (*worker, error) {
 		in.emit = func(b *vec.Batch) error { return w.deliver(n, b) }
 		var err error
 		switch {
+		case g.config.Dormant != nil && g.config.Dormant[n]:
+			in.operator = dormant{w, n}
 		case node.Scan != nil:
 			in.decoded = vec.NewBatch(node.Types())
 		case node.Exchange != nil:
@@ -65,8 +68,11 @@ func (w *worker) operatorConfig(n int, node *plan.Node, tables []state.TableID) 
 	return op.Config{
 		Node: node, Inputs: inputs, Owner: state.Owner{Worker: w.id, Workers: c.Workers},
 		Env: c.Env, Epoch: &w.graph.epochs[n], Store: c.Store, Tables: tables, Reserve: c.Reserve, Ended: ended, Findings: &w.findings,
-		RowError: func(in *vec.Batch, row int, err error) error { return c.RowError(w.id, in, row, err) },
-		Forget:   func(b *vec.Batch) error { return c.Forget(w.id, b) },
+		RowError: func(in *vec.Batch, row int, err error) error {
+			w.blamed = n
+			return c.RowError(w.id, in, row, err)
+		},
+		Forget: func(b *vec.Batch) error { return c.Forget(w.id, b) },
 	}
 }
 

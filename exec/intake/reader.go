@@ -130,6 +130,9 @@ type Slice struct {
 	Counts     map[Reason]int64 `json:",omitzero"`
 	LostRanges int64            `json:",omitzero"`
 
+	// Records counts all that were read, whatever has become of them.
+	Records int64 `json:",omitzero"`
+
 	// Lateness has, for late rows, how much longer the delay would have had to be.
 	Lateness audit.Histogram `json:",omitzero"`
 }
@@ -258,6 +261,7 @@ func (r *Reader) enqueue(s *Slice) {
 		q.count(reason, count)
 	}
 	q.LostRanges += s.LostRanges
+	q.Records += s.Records
 	q.Lateness.Merge(s.Lateness)
 }
 

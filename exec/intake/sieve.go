@@ -58,6 +58,7 @@ func (s *sieve) begin(name string, times eventTimes, now time.Time) {
 
 // sift takes in s.records.
 func (s *sieve) sift() {
+	s.slice.Records += int64(len(s.records.Malformed) + s.records.Rows.Len())
 	for _, bad := range s.records.Malformed {
 		if s.tally(Malformed) {
 			record, offset := s.records.At(bad.Extent)

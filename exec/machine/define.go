@@ -38,6 +38,9 @@ func (m *Machine) define(e *epoch) error {
 			return err
 		}
 	}
+	if e.Switched != 0 {
+		return m.switchOver(e, m.nodes[e.Switched])
+	}
 	return nil
 }
 
@@ -66,7 +69,9 @@ func (m *Machine) create(d *Definition) error {
 	if err != nil {
 		return err
 	}
-	n.fresh = true
+	if n.fresh = true; d.Takeover != nil {
+		m.beginSuccession(n)
+	}
 	n.touch()
 	m.arrange()
 	if n.Born != 0 {
@@ -125,6 +130,12 @@ func (m *Machine) add(d *Definition, s Status) (*node, error) {
 
 func (m *Machine) drop(id catalog.ID) error {
 	n := m.nodes[id]
+	if n == nil { // a successor that has gone with its view
+		return nil
+	}
+	if err := m.endSuccession(n); err != nil {
+		return err
+	}
 	delete(m.nodes, id)
 	m.arrange()
 	m.catalog = m.catalog.Without(id)

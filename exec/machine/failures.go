@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"encoding/binary"
 	"maps"
 	"slices"
 	"time"
@@ -23,6 +24,7 @@ type leftOut struct {
 	texts   map[rowHash]intake.Reject
 	bytes   int     // of texts
 	barred  rowHash // the least hash whose text did not fit; zero if all do
+	serial  uint32  // of the node that is adding a row
 	scratch []byte
 }
 
@@ -40,6 +42,7 @@ func (l *leftOut) add(in *vec.Batch, row int, reason intake.Reason, detail strin
 	}
 	l.scratch = append(vec.AppendRow(l.scratch[:0], in.Cols, row), detail...)
 	hash := rowHash(xxh3.Hash128(l.scratch).Bytes())
+	binary.BigEndian.PutUint32(hash[serialAt:], l.serial)
 	_, known := l.weights[hash]
 	if l.weights[hash] += in.Weights[row]; known || !l.admits(hash) {
 		return
@@ -103,13 +106,15 @@ func (m *Machine) countErrors(e *epoch, n *node) error {
 		return nil
 	}
 	all.trim()
+	n.tallyErrors(all.weights)
+	home := m.home(n)
 	var found Counts
 	var gone, goneSinceReset int64
 	for hash, weight := range all.weights {
 		reject, listed := all.texts[hash]
 		listed = listed && !n.Reads(RejectedRows.ID) && !m.ledger.clogged
 		if weight < 0 || listed && weight > 0 {
-			m.ledger.errors[errorKey(n.ID, hash)] = listing{id: n.ID, relation: n.DisplayName(), Reject: reject, weight: weight}
+			m.ledger.errors[errorKey(home.ID, hash)] = listing{id: home.ID, relation: home.DisplayName(), Reject: reject, weight: weight}
 		}
 		if found.ErrorRows, gone = found.ErrorRows+max(weight, 0), gone+max(-weight, 0); weight < 0 && n.AcknowledgedErrors > 0 {
 			at, err := m.ledger.listedAt(errorKey(n.ID, hash))

@@ -89,7 +89,7 @@ func (n *node) busy() bool {
 	case n.Failure != "":
 		return false
 	case l.Waits == nil:
-		return n.Born == 0
+		return n.Filling()
 	case n.Born == 0 && n.backfilling() && !l.Full:
 		return true
 	}

@@ -73,6 +73,7 @@ type node struct {
 
 	changes []vec.Chunk // of the running epoch, retractions first
 	applied []vec.Chunk // those of its entries, if it has forgotten rows
+	arrival *arrival    // only in the epoch of a switch
 }
 
 // touch announces a change of the status.
@@ -144,7 +145,7 @@ func (m *Machine) run(e *epoch) error {
 		m.verify(e)
 	}
 	for _, n := range m.order {
-		n.changes, n.applied = nil, nil
+		n.changes, n.applied, n.arrival = nil, nil, nil
 		if err := m.expire(n, e.ClockMicros); err != nil {
 			return err
 		}
@@ -179,6 +180,8 @@ func (m *Machine) step(e *epoch, n *node) error {
 	switch {
 	case n.view != nil:
 		return m.runView(e, n)
+	case n.Plan != nil: // it has failed
+		return nil
 	case n.Kind == catalog.Index:
 		return m.runIndex(e, n)
 	case n.ID == RejectedRows.ID:
@@ -249,8 +252,10 @@ func (m *Machine) arrange() {
 		m.trace(n)
 	}
 	m.order = m.order[:0]
+	// A replaced view may read newer relations, but has more ancestors than any of them.
+	byDepth := slices.SortedStableFunc(slices.Values(m.byID), func(a, b *node) int { return cmp.Compare(len(a.Ancestors), len(b.Ancestors)) })
 	for _, audits := range []bool{false, true} {
-		for _, n := range m.byID {
+		for _, n := range byDepth {
 			if n.Reads(RejectedRows.ID) == audits {
 				m.order = append(m.order, n)
 			}

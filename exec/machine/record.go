@@ -28,6 +28,8 @@ type Record struct {
 	Access    *catalog.Access     `json:",omitzero"` // all of it, if it changes
 	Notes     *catalog.Notes      `json:",omitzero"` // likewise
 	Created   []*Definition       `json:",omitzero"`
+	Switched  catalog.ID          `json:",omitzero"` // a successor that takes over its view
+	Partial   bool                `json:",omitzero"` // one of its sources had lost history
 	Controls  []plan.Control      `json:",omitzero"`
 	Recovery  *Recovery           `json:",omitzero"`
 	Diverged  []Divergence        `json:",omitzero"`
@@ -65,7 +67,7 @@ type Outcome struct {
 
 // Empty reports whether r would change nothing by itself.
 func (r *Record) Empty() bool {
-	return r.Access == nil && r.Recovery == nil && r.Notes == nil && len(r.Controls)+len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs)+len(r.Receipts) == 0
+	return r.Switched == 0 && r.Access == nil && r.Recovery == nil && r.Notes == nil && len(r.Controls)+len(r.Dropped)+len(r.Altered)+len(r.Schemas)+len(r.Created)+len(r.Inputs)+len(r.Receipts) == 0
 }
 
 // Size returns about the bytes that r takes in the journal.

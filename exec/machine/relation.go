@@ -17,6 +17,8 @@ type Definition struct {
 	*catalog.Relation
 	Plan  *plan.Plan `json:",omitzero"` // of a materialized view or a sink
 	Token string     `json:",omitzero"` // identifies a sink at its target, or the capture of a table
+
+	Takeover *plan.Takeover `json:",omitzero"` // makes it the successor of a view
 }
 
 // Status is all that epochs change about a relation, besides its tables. It is
@@ -65,6 +67,14 @@ type Status struct {
 	// last at ResetMicros, and that have not been retracted since.
 	AcknowledgedErrors, ResetMicros int64 `json:",omitzero"`
 
+	// ErrorsByNode are all error rows, by plan.Serial. It is never changed in place.
+	ErrorsByNode map[uint32]int64 `json:",omitzero"`
+
+	Replaced uint64           `json:",omitzero"` // the epoch of a view's last switch
+	Numbered uint32           `json:",omitzero"` // the next number for a successor's nodes
+	Stamped  *types.EventTime `json:",omitzero"` // the clock when its TTL last changed
+	Refusal  *sql.Error       `json:",omitzero"` // why a successor could not switch
+
 	SizeSlot byte `json:",omitzero"` // of the last Size in its history
 }
 
@@ -73,6 +83,7 @@ type Feed struct {
 	// Progress is set for a table, and for a scan of a source.
 	Progress *intake.Progress `json:",omitzero"`
 	Counts   Counts           `json:",omitzero"`
+	Records  int64            `json:",omitzero"` // read by its connector
 
 	// Marks are the watermarks of a scan's columns, as its operators last saw them.
 	Marks []types.EventTime `json:",omitzero"`
@@ -89,7 +100,7 @@ func (f *Feed) advance(slice *intake.Slice, clockMicros int64) {
 	progress := *f.Progress
 	progress.Partitions = maps.Clone(progress.Partitions)
 	progress.Apply(slice.Progress)
-	f.Progress = &progress
+	f.Progress, f.Records = &progress, f.Records+slice.Records
 
 	f.Counts.book(countsOf(slice), clockMicros)
 }
@@ -117,8 +128,11 @@ func (r *Relation) Err() error {
 	if r.Failure == "" {
 		return nil
 	}
-	return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "%s %q has failed: %s", r.Kind, r.DisplayName(), r.Failure).
-		WithHint("Drop it and create it again.")
+	hint := "Drop it and create it again."
+	if r.Kind == catalog.MaterializedView {
+		hint = "Repair it, or the input that failed first, with CREATE OR REPLACE MATERIALIZED VIEW."
+	}
+	return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "%s %q has failed: %s", r.Kind, r.DisplayName(), r.Failure).WithHint("%s", hint)
 }
 
 // LeastMark returns the least watermark of r's columns, and whether any has one.

@@ -93,7 +93,11 @@ func (n *node) ttlTime(clockMicros int64) expiry.Time {
 	case n.TTL.EventTime:
 		clock = types.NoWatermark
 	}
-	return expiry.Time{Stamp: clock, Now: clock, First: types.NoWatermark, EventTime: n.TTL.EventTime}
+	first := types.NoWatermark
+	if n.Stamped != nil && !n.TTL.EventTime {
+		first = *n.Stamped
+	}
+	return expiry.Time{Stamp: clock, Now: clock, First: first, EventTime: n.TTL.EventTime}
 }
 
 // tellTTL gives a view's operators the time of its TTL, once its inputs are read.

@@ -44,12 +44,13 @@ func (m *Machine) start(n *node) (err error) {
 	}
 	v.graph, err = flow.New(flow.Config{
 		Plan: n.Plan, Workers: m.config.Workers, Env: &fn.Env{Zone: v.zone},
-		Store: m.store, FirstTable: stored.FirstOperatorID(n.Definition.Relation), Forget: n.forget,
+		Store: m.store, FirstTable: stored.FirstOperatorID(n.Definition.Relation), Forget: n.forget, Dormant: n.dormantNodes(),
 		Output: func(worker int, b *vec.Batch) error {
 			v.collectors[worker].Add(b)
 			return nil
 		},
 		RowError: func(worker int, in *vec.Batch, row int, err error) error {
+			v.errors[worker].serial = n.Plan.Serial(v.graph.Blamed(worker))
 			v.errors[worker].addError(in, row, err, v.zone)
 			return nil
 		},
@@ -84,7 +85,7 @@ func (m *Machine) knownFailure(e *epoch, n *node) string {
 	}
 	for _, id := range n.Ancestors {
 		if input := m.nodes[id]; input != nil && input.Failure != "" {
-			return fmt.Sprintf("its input %q has failed", input.DisplayName())
+			return fmt.Sprintf(inputFailure+"%q has failed", input.DisplayName())
 		}
 	}
 	return ""
@@ -94,6 +95,7 @@ func (m *Machine) fail(n *node, cause string) {
 	n.touch()
 	n.Failure, n.view = cause, nil
 	m.store.Abandon(uint32(n.ID))
+	m.failSuccession(n)
 }
 
 func (e *epoch) outcome(n *node) *Outcome {
@@ -113,7 +115,7 @@ func (m *Machine) compute(e *epoch, n *node) error {
 			return err
 		}
 	}
-	if n.Born != 0 && !m.age(n) && !m.fed(e, n) && !m.woken(e, n) {
+	if n.Born != 0 && n.arrival == nil && !m.age(n) && !m.fed(e, n) && !m.woken(e, n) {
 		return nil
 	}
 	n.touch()
@@ -128,6 +130,7 @@ func (m *Machine) compute(e *epoch, n *node) error {
 		return err
 	}
 	m.tellTTL(e, n)
+	n.restampArrived()
 	if err := m.runTimed(e, n, inputs, first); err != nil {
 		return err
 	}
@@ -138,7 +141,7 @@ func (m *Machine) compute(e *epoch, n *node) error {
 	if err := m.countErrors(e, n); err != nil {
 		return err
 	}
-	if n.Born == 0 && n.caughtUp(e.Epoch) {
+	if n.Born == 0 && n.caughtUp(e.Epoch) && n.Takeover == nil {
 		n.Born = e.Epoch
 		m.catalog = m.catalog.With(n.Definition.Relation)
 		if n.Kind == catalog.Sink {
@@ -220,5 +223,9 @@ func (m *Machine) collect(e *epoch, n *node) error {
 		all.Digest += part.Digest
 	}
 	e.noteDigest(n, all.Digest)
-	return m.logChanges(e, n, append(all.Retractions, all.Insertions...))
+	changes, err := n.withDifference(append(all.Retractions, all.Insertions...))
+	if err != nil {
+		return err
+	}
+	return m.logChanges(e, n, changes)
 }

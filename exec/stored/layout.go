@@ -92,7 +92,7 @@ func (e *Encoder) Encode(cols []*vec.Vector, i int) (key, row []byte) {
 	}
 	e.row = e.row[:end]
 	if e.Index == nil || !e.appendIndexKey(cols, i) {
-		e.appendOwnKey(cols[:original], i)
+		e.appendOwnKey(cols, original, i)
 	}
 	return e.key, e.row
 }
@@ -110,7 +110,7 @@ func (e *Encoder) appendIndexKey(cols []*vec.Vector, i int) bool {
 	return e.sole
 }
 
-func (e *Encoder) appendOwnKey(cols []*vec.Vector, i int) {
+func (e *Encoder) appendOwnKey(cols []*vec.Vector, original, i int) {
 	if e.Relation.Keyed {
 		for _, c := range e.Relation.Key {
 			e.key = cols[c].AppendKey(e.key, i)
@@ -121,7 +121,7 @@ func (e *Encoder) appendOwnKey(cols []*vec.Vector, i int) {
 		return
 	}
 	end := len(e.key) + sortedKeyBytes
-	for c := 0; c < len(cols) && len(e.key) < end; c++ {
+	for c := 0; c < original && len(e.key) < end; c++ {
 		e.key = cols[c].AppendKey(e.key, i)
 	}
 	hash := xxh3.Hash128(e.row).Bytes()

@@ -44,7 +44,7 @@ func (s *Session) planKey() planKey {
 
 // planContext takes the present key.
 func (s *Session) planContext(k planKey, params []types.Type) planner.Context {
-	return planner.Context{Catalog: k.catalog, User: s.login.UserID, Zone: k.zone, SearchPath: s.schemas(k.catalog), Database: s.login.Database, Params: params, Canceled: s.stopPlanning, RefuseUnbounded: k.refuseUnbounded}
+	return planner.Context{Catalog: k.catalog, User: s.login.UserID, Zone: k.zone, SearchPath: s.schemas(k.catalog), Database: s.login.Database, Params: params, Canceled: s.stopPlanning, RefuseUnbounded: k.refuseUnbounded, Running: s.engine.Running}
 }
 
 // Prepare parses one statement and keeps it under name. The empty name may be

@@ -3,6 +3,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"freshet/planner/plan"
@@ -13,6 +14,8 @@ import (
 type Options struct {
 	Streaming  bool // the stream properties and state of each operator
 	Signatures bool // those of the state tables
+
+	Steps []plan.Step // if the plan replaces another: whether each table is reused
 }
 
 // Lines prints a plan as a tree, root first. A node that feeds several others is
@@ -79,6 +82,9 @@ func (pr *printer) details(n *plan.Node) []string {
 			continue
 		}
 		line := fmt.Sprintf("state %s: retention %s", s.Name, s.Retention)
+		if pr.Steps != nil {
+			line += map[bool]string{true: ", reused", false: ", rebuilt"}[pr.Steps[slices.Index(pr.plan.Nodes, n)].Kept]
+		}
 		if pr.Signatures {
 			line += ", signature " + s.Signature
 		}

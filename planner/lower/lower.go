@@ -21,7 +21,8 @@ type Config struct {
 	OnClose   bool // EMIT ON WINDOW CLOSE
 	FixedDays bool // every day of its time zone has 24 hours
 
-	TTL TTL
+	TTL      TTL
+	Updating bool // the result must not be append-only
 }
 
 // Plan lowers a tree. The root's columns are the tree's, in order.
@@ -39,6 +40,9 @@ func Plan(root logical.Node, c Config) *plan.Plan {
 	out := l.exactly(l.lower(root), columns)
 	if c.Streaming {
 		out = l.placeRoot(out)
+	}
+	if c.Updating {
+		out = l.asUpdating(out)
 	}
 	if out.Columns = planColumns(columns); c.TTL.Micros > 0 {
 		l.applyTTL(out)

@@ -12,6 +12,7 @@ import (
 type TTL struct {
 	Micros int64 // zero if it has none
 	Stores bool  // the relation stores its rows
+	Logged bool  // and has them in a log already, where no duplicate can renew them
 }
 
 // applyTTL bounds the state and the result of a finished plan. It only adds to the
@@ -145,7 +146,7 @@ func (l *lowering) expireResult(root *operator, openMicros int64) {
 func (l *lowering) renewResult(root *operator) {
 	_, maker, expires := l.tail(root)
 	single := maker.Aggregate != nil || maker.First != nil || maker.TopN != nil && maker.TopN.Limit == 1 && maker.Keyed
-	if !l.TTL.Stores || !expires || !single || !root.Keyed || !root.placed || root.shifted || !slices.Equal(root.placement, root.Key) {
+	if !l.TTL.Stores || l.TTL.Logged || !expires || !single || !root.Keyed || !root.placed || root.shifted || !slices.Equal(root.placement, root.Key) {
 		return
 	}
 	node := l.newExpire(root, &plan.Expire{Key: root.Key, Touched: maker.Key})

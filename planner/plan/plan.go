@@ -45,6 +45,7 @@ type Node struct {
 	Marks      []Mark  `json:",omitzero"`
 	State      []State `json:",omitzero"`
 	Expiry     Expiry  `json:",omitzero"`
+	Home       Home    `json:",omitzero"`
 
 	// Exactly one of these is set.
 	Scan      *Scan      `json:",omitzero"`
@@ -168,6 +169,7 @@ type Scan struct {
 // are free of column references, and have keys like those of their columns.
 type Seek struct {
 	Index catalog.ID `json:",omitzero"` // zero for the relation's key
+	Key   []int      `json:",omitzero"` // that key, which a view's replacement may change
 
 	// Equal has, for each leading column, the values that it may have.
 	Equal []Choice `json:",omitzero"`

@@ -23,7 +23,7 @@ func findSeek(n logical.Node) {
 	try := func(index catalog.ID, columns []int, unique bool) {
 		seek := seekBy(terms, columns)
 		if m := merit(seek, unique && len(seek.Equal) == len(columns)); m > best {
-			seek.Index, scan.Seek, best = index, seek, m
+			seek.Index, seek.Key, scan.Seek, best = index, scan.Relation.Key, seek, m
 		}
 	}
 	// An append-only view is stored as a log, whatever its key.

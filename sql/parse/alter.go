@@ -40,6 +40,10 @@ func (p *parser) alter() ast.Statement {
 		from := p.ident()
 		p.expect("to")
 		s.Action = &ast.RenameColumn{From: from, To: p.ident()}
+	case p.is("set", "ttl") && p.accept("set"):
+		s.Action = &ast.SetTTL{TTL: p.ttl()}
+	case s.Kind != ast.TableObject && p.accept("drop", "ttl"):
+		s.Action = &ast.SetTTL{}
 	case p.accept("advance"):
 		p.expect("watermark", "to")
 		s.Action = &ast.AdvanceWatermark{To: p.expr()}

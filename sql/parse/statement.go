@@ -90,7 +90,7 @@ func (p *parser) explain() ast.Statement {
 			s.Options[i].Name = "analyze"
 		}
 	}
-	if isAny(p.tok, "create", "execute", "declare", "refresh", "subscribe", "merge") {
+	if isAny(p.tok, "create", "alter", "execute", "declare", "refresh", "subscribe", "merge") {
 		s.Statement = p.sourced(p.statement)
 	} else {
 		s.Statement = p.sourced(p.dataStatement)

@@ -37,6 +37,7 @@ type Time struct {
 	First types.EventTime // the first Stamp there was, which serves all that came before
 
 	EventTime bool
+	Restamp   Restamp `json:"-"`
 }
 
 // Steps is the number of stamps within one TTL.

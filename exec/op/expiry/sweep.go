@@ -26,6 +26,11 @@ const sweptTogether = 64
 // Expire visits the entries that are due, in no order, and returns the Now at
 // which the next may be.
 func (s *Set) Expire(visit Visitor) (due types.EventTime, err error) {
+	if s.Time.Restamp != 0 {
+		if err := s.restamp(); err != nil {
+			return 0, err
+		}
+	}
 	if s.fresh.Reset(); s.Time.Now == types.NoWatermark {
 		return types.EndOfTime, s.agenda.Flush()
 	}

@@ -1,0 +1,92 @@
+package state
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"freshet/state/keyset"
+)
+
+type partID struct {
+	table  TableID
+	shards shardRange
+}
+
+// Reopening runs open, during which asking for a part that is open returns it as
+// it is. Whoever held it before must not use it again.
+func (s *Store) Reopening(group uint32, open func() error) error {
+	s.reopenable = map[partID]cache{}
+	defer func() { s.reopenable = nil }()
+	for _, p := range s.parts {
+		if p.id.Group == group {
+			s.reopenable[partID{p.id, p.shards}] = p.cache
+		}
+	}
+	return open()
+}
+
+func reopened[T cache](s *Store, id TableID, owner Owner) (T, bool) {
+	t, ok := s.reopenable[partID{id, owner.shards()}].(T)
+	return t, ok
+}
+
+// DropTables deletes some Keyed, Ordered and Buckets tables, open or not. Their
+// IDs are never used again.
+func (s *Store) DropTables(ids []TableID) {
+	s.parts = slices.DeleteFunc(s.parts, func(p *part) bool {
+		gone := slices.Contains(ids, p.id)
+		if gone {
+			p.closeIter()
+		}
+		return gone
+	})
+	for _, id := range ids {
+		s.droppedTables = append(s.droppedTables, prefixSpan(id.prefix(dataSpace)[:tableKeyBytes]))
+	}
+}
+
+// Keys returns the keys that have items, and perhaps some that have lost them.
+func (t *Ordered) Keys() (*keyset.Set, error) {
+	keys := new(keyset.Set)
+	for id := range t.heads {
+		if !t.heads[id].list.empty() {
+			keys.Add(t.keys.Key(uint32(id)))
+		}
+	}
+	if t.whole() || t.part.err != nil {
+		return keys, t.part.err
+	}
+	err := t.part.store.base.scan(t.part.shards.under(t.prefix), func(key, _ []byte) bool {
+		key = key[len(t.prefix)+1:]
+		size, n := binary.Uvarint(key)
+		keys.Add(key[n:][:size])
+		return true
+	})
+	return keys, t.part.id.readError(err)
+}
+
+// Each calls visit for each key of a worker's open Keyed or Ordered table, or with
+// items for each item of an Ordered one. Workers may call it at once.
+func (s *Store) Each(id TableID, owner Owner, items bool, visit func(key, name []byte) error) error {
+	at := slices.IndexFunc(s.parts, func(p *part) bool { return p.id == id && p.shards == owner.shards() })
+	t, ordered := s.parts[at].cache.(*Ordered)
+	if !ordered {
+		return s.parts[at].cache.(*Keyed).Scan(func(key, _ []byte) error { return visit(key, nil) })
+	}
+	keys, err := t.Keys()
+	for i := 0; i < keys.Len() && err == nil; i++ {
+		key := keys.Key(uint32(i))
+		var stop error
+		err = t.Ascend(key, nil, func(name, _ []byte) bool {
+			if !items {
+				name = nil
+			}
+			stop = visit(key, name)
+			return items && stop == nil
+		})
+		if stop != nil {
+			return stop
+		}
+	}
+	return err
+}
