@@ -43,7 +43,12 @@ type answered struct {
 
 type watcher struct {
 	since time.Time
-	fail  func(cause error, paused bool)
+
+	// The requests for any client that have failed since the last success, and when that was.
+	failures int
+	hopeful  time.Time
+
+	fail func(cause error, paused bool)
 }
 
 // NewClient returns a client whose answers have some columns of the table.
@@ -199,9 +204,10 @@ func (c *Client) Status() (taken int64, err error) {
 }
 
 // Watch tries all failed keys afresh. Until stop is called, it calls fail whenever
-// a key of the client keeps failing or waits for a paused table. Fail must not block.
+// a key of the client keeps failing, or waits for a table that is paused or whose
+// service is down. Fail must not block.
 func (c *Client) Watch(fail func(cause error, paused bool)) (stop func()) {
-	r, w := c.resolver, &watcher{time.Now(), fail}
+	r, w := c.resolver, &watcher{since: time.Now(), hopeful: time.Now(), fail: fail}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c.watchers = append(c.watchers, w)
@@ -231,6 +237,19 @@ func (c *Client) checkFailures(failures []time.Time, pause time.Duration) {
 		seen := failures[first:]
 		if len(seen) >= hopelessFailures || len(seen) > 1 && seen[len(seen)-1].Add(pause).Sub(w.since) >= hopelessAfter {
 			w.fail(c.cause, false)
+		}
+	}
+}
+
+// checkService follows any request. In an outage it could be long before the
+// client's own keys have had their turns.
+func (c *Client) checkService(cause error) {
+	queued := c.failing > 0 || len(c.wanted) > len(c.ready) && len(c.resolver.schedule.fresh) > 0
+	for _, w := range c.watchers {
+		if cause == nil {
+			w.failures, w.hopeful = 0, time.Now()
+		} else if w.failures++; queued && w.failures >= hopelessFailures && time.Since(w.hopeful) >= hopelessAfter {
+			w.fail(cause, false)
 		}
 	}
 }

@@ -210,6 +210,9 @@ func (r *Resolver) succeed(b *batch, answers []connector.Answer, asked time.Time
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.schedule.succeed(b, time.Now())
+	for _, c := range r.clients {
+		c.checkService(nil)
+	}
 	for i, q := range b.questions {
 		if answers[i].Bad == nil { // so that a repair counts at once
 			r.cache.put(&entry{q.key, answers[i].Row, asked})
@@ -242,6 +245,9 @@ func (r *Resolver) fail(b *batch, cause error, pause time.Duration) time.Duratio
 			c.checkFailures(b.failures, pause)
 		}
 		q.failing = true
+	}
+	for _, c := range r.clients {
+		c.checkService(cause)
 	}
 	return rest
 }

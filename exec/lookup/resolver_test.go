@@ -112,3 +112,16 @@ func TestTheCacheKeepsWhatWasUsedLast(t *testing.T) {
 		}
 	})
 }
+
+func TestAWatcherHearsOfAnOutageBehindOtherKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 1, 4, func([]int64) error { return errDown })
+		r.ask(0, 5000, time.Minute)
+		late := &rig{Client: r.resolver.NewClient([]int{0})}
+		ctx, cancel := context.WithCancelCause(t.Context())
+		defer late.Watch(func(cause error, _ bool) { cancel(cause) })()
+		if late.ask(5000, 5001, 7*time.Second); !errors.Is(context.Cause(ctx), errDown) {
+			t.Errorf("got %v", context.Cause(ctx))
+		}
+	})
+}

@@ -35,6 +35,7 @@ type schedule struct {
 	inFlight, retrying int
 	retried            bool      // the last request was a retry; with one place they take turns
 	streak             int       // failures since the last success
+	outage             bool      // there has been one, and no retry has succeeded since
 	quiet              time.Time // until when the service wants no request
 }
 
@@ -92,7 +93,9 @@ func (s *schedule) release(b *batch) {
 // succeed notices the end of an outage, and then retries all keys at once, in
 // full batches again.
 func (s *schedule) succeed(b *batch, now time.Time) {
-	if b.retry && s.streak >= outageFailures {
+	s.outage, s.streak = s.outage || s.streak >= outageFailures, 0
+	if b.retry && s.outage {
+		s.outage = false
 		var questions []*question
 		for _, retry := range s.retries {
 			questions = append(questions, retry.questions...)
@@ -103,7 +106,6 @@ func (s *schedule) succeed(b *batch, now time.Time) {
 			s.retries = append(s.retries, whole)
 		}
 	}
-	s.streak = 0
 }
 
 // fail schedules the retries of a request, and returns how long its place should rest.

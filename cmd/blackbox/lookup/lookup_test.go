@@ -75,7 +75,7 @@ func underLoad(t *testing.T, test func(*testing.T, *blackbox.Server, far)) {
 			server.Connect().Must(fmt.Sprintf(`CREATE SECRET token AS 'open-sesame';
 				CREATE LOOKUP TABLE doubles (id int PRIMARY KEY, twice int) WITH (%s, cache_keys = 100);
 				CREATE TABLE events (k int, ts timestamptz AS to_timestamp(k), WATERMARK FOR ts AS ts - INTERVAL '1 second')
-				WITH (connector = 'generator', rows_per_second = 2000, rows = %d, fields.k.kind = 'sequence', fields.k.start = 0);
+				WITH (connector = 'generator', rows_per_second = 2000, rows = %d, fields.k.kind = 'sequence', fields.k.min = 0);
 				CREATE MATERIALIZED VIEW joined AS SELECT k, ts, twice FROM events LEFT JOIN doubles FOR SYSTEM_TIME AS OF PROCTIME() ON id = k;
 				CREATE MATERIALIZED VIEW closed AS SELECT window_end, count(*) AS n, count(twice) AS found
 				FROM TUMBLE(joined, ts, INTERVAL '100 seconds') GROUP BY 1 EMIT ON WINDOW CLOSE`, f.options, events))
