@@ -41,7 +41,7 @@ func must(t *testing.T, err error) {
 }
 
 func startStore(t *testing.T) *store {
-	dir, err := os.MkdirTemp("", "weed") // short, for the sockets in it
+	dir, err := os.MkdirTemp("", "weed") //nolint:usetesting // it must be short, for the sockets in it
 	must(t, err)
 	s := &store{t: t, dir: dir}
 	t.Cleanup(func() {

@@ -139,7 +139,8 @@ func (s *scan) glance(ctx context.Context) bool {
 		} else if s.store.sealed() || !s.follow || f.reported.phase == connector.Behind {
 			continue
 		}
-		e, err := f.entry(), error(nil)
+		var err error
+		e := f.entry()
 		if e.status, err = statPath(f.path); err != nil || e.identity != f.Identity || s.claim(ctx, f, e, nil) != nil || f.gone {
 			return false
 		}

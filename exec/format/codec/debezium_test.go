@@ -30,7 +30,7 @@ func TestDebeziumEvents(t *testing.T) {
 	expect(t, decode(nil, event("d", "null", "null")), "!no key")
 	expect(t, decode(nil, event("t", "null", "null")), "!truncated")
 	expect(t, decode(nil, []byte(`{"id":1}`)), "!not a Debezium event")
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte("__debezium_unavailable_value")), " ", ",")
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte("__debezium_unavailable_value")), " ", ",")
 	for _, after := range []string{`{"id":1,"v":"__debezium_unavailable_value"}`, `{"id":1,"n":` + numbers + `}`} {
 		expect(t, decode(nil, event("u", "null", `{"id":1,"v":"sets the shape"}`)), `+(1,"sets the shape",)`)
 		expect(t, decode(nil, event("u", "null", after)), "!REPLICA IDENTITY FULL")

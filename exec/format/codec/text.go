@@ -164,7 +164,7 @@ func (r *textReader) fill(size int) error {
 		n, err = r.text.Read(r.buffer[len(r.buffer):end])
 		r.buffer = r.buffer[:len(r.buffer)+n]
 	}
-	if r.pending = r.buffer; err == io.EOF || !r.packed && r.raw.offset == r.file.Size {
+	if r.pending = r.buffer; errors.Is(err, io.EOF) || !r.packed && r.raw.offset == r.file.Size {
 		r.ended, r.whole = true, r.file.Final || r.compressed
 	} else if err != nil {
 		if err = r.explain(err); !errors.Is(err, io.EOF) {
