@@ -6,7 +6,7 @@ import (
 	"errors"
 	"strings"
 
-	"freshet/exec/connector/s3"
+	"freshet/checkpoint/s3"
 )
 
 // bucket is a volume in S3, where a request may take effect after its sender has

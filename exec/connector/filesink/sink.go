@@ -25,7 +25,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"freshet/exec/connector"
-	"freshet/exec/connector/s3"
+	"freshet/exec/connector/s3option"
 	"freshet/exec/format"
 	"freshet/exec/format/codec"
 	"freshet/sql/catalog"
@@ -63,8 +63,8 @@ type Sink struct {
 // the folder as this sink's.
 func New(env connector.Env, fs vfs.FS, r *catalog.Relation, token string, options *option.Reader, zone *time.Location) (*Sink, error) {
 	s := &Sink{env: env, token: token}
-	if s3.Named(r.Connector, options) {
-		client, path := s3.New(options)
+	if s3option.Named(r.Connector, options) {
+		client, path := s3option.New(options)
 		s.folder = folder{name: client.URL(path), volume: &bucket{Bucket: client, prefix: strings.TrimPrefix(strings.TrimSuffix(path, "/")+"/", "/")}}
 	} else {
 		path := options.Required("path")

@@ -8,8 +8,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"freshet/checkpoint/s3"
 	"freshet/exec/connector"
-	"freshet/exec/connector/s3"
+	"freshet/exec/connector/s3option"
 	"freshet/sql/option"
 )
 
@@ -24,7 +25,7 @@ type bucket struct {
 }
 
 func newBucket(options *option.Reader) (*bucket, string) {
-	client, path := s3.New(options)
+	client, path := s3option.New(options)
 	b := &bucket{Bucket: client, root: path}
 	seconds := options.Int("refresh.interval.sec", 1, 1, 1<<20)
 	b.interval = options.Duration("refresh_interval", time.Duration(seconds)*time.Second)

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"freshet/exec/connector"
-	"freshet/exec/connector/s3"
+	"freshet/exec/connector/s3option"
 	"freshet/exec/format"
 	"freshet/exec/format/codec"
 	"freshet/sql"
@@ -40,7 +40,7 @@ type source struct {
 // New reads the options of the place and the format, and follow.
 func New(env connector.Env, r *catalog.Relation, options *option.Reader, zone *time.Location) (connector.Source, error) {
 	s := &source{env: env, follow: options.Bool("follow", true), ordered: r.Keyed || r.Connector.Retracts()}
-	if s3.Named(r.Connector, options) {
+	if s3option.Named(r.Connector, options) {
 		s.store, s.path = newBucket(options)
 	} else {
 		s.path = options.Required("path")

@@ -88,3 +88,8 @@ func (b *Bucket) Get(ctx context.Context, key string, limit int64) (data []byte,
 	}
 	return data, info.ETag, b.explain(key, err)
 }
+
+// ReadAt reads all of p from an object that never changes, in one request.
+func (b *Bucket) ReadAt(ctx context.Context, key string, p []byte, offset int64) error {
+	return b.NewReader(ctx, Object{Key: key}).fetch(p, offset)
+}
