@@ -7,6 +7,14 @@
 //	journal/    segments, whose format package journal draws
 //	state/      Pebble, written only by one atomic ingest for each checkpoint
 //
+// Named checkpoints, backups and restores add:
+//
+//	checkpoints/  for each name, hard links to the files of state/ as they were
+//	BACKUP        which backup the directory belongs to
+//	outbox/       likewise links, to the checkpoint that is being uploaded
+//	fetching/     likewise links, to the files that are still in the backup only
+//	restore/      what the first start after a restore has to replay
+//
 // An epoch is synced in the journal before a checkpoint of it is ingested, and a
 // segment is deleted only after that. So at any moment the store and the journal
 // together hold every epoch that was reported as durable.
@@ -28,6 +36,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/rs/zerolog"
 
+	"freshet/checkpoint/backup"
 	"freshet/checkpoint/journal"
 	"freshet/state"
 )
@@ -38,6 +47,10 @@ type Config struct {
 	Path        string
 	MemoryBytes int64 // the budget of the store; 1 GiB if zero
 	Log         zerolog.Logger
+
+	Backup         backup.Store     // nil for none
+	BackupInterval time.Duration    // backup.DefaultInterval if zero
+	Now            func() time.Time // the real clock if nil
 
 	// Fail is called, from any goroutine, when durability can no longer be
 	// promised. Nothing is reported as synced afterwards, and Close still returns.
@@ -60,9 +73,16 @@ const (
 // Dir is an open data directory. One goroutine, the one that runs epochs, calls
 // its methods.
 type Dir struct {
+	config  Config
 	lock    io.Closer
 	store   *state.Store
 	journal *journal.Journal
+
+	shelf    *Shelf
+	backup   *backup.Writer  // nil without one
+	fetcher  *backup.Fetcher // nil if all files were here at the start
+	plan     *restorePlan    // nil unless Restore has work
+	restored uint64          // how far Restore has come
 
 	running *attempt
 	covered int64     // the journal's bytes when the last checkpoint began
@@ -76,26 +96,52 @@ type attempt struct {
 	result     Result
 }
 
-// Open creates or opens a data directory and locks it against other servers.
-func Open(c Config) (*Dir, error) {
+func (c Config) withDefaults() Config {
 	if c.FS == nil {
 		c.FS = vfs.Default
+	}
+	if c.Now == nil {
+		c.Now = time.Now
 	}
 	if c.MemoryBytes <= 0 {
 		c.MemoryBytes = defaultMemoryBytes
 	}
-	lock, err := c.claim()
+	return c
+}
+
+// Open creates or opens a data directory and locks it against other servers. A
+// new one starts from its backup, if that holds anything.
+func Open(c Config) (*Dir, error) {
+	d := &Dir{config: c.withDefaults()}
+	setUp, err := d.config.setUp()
+	if err == nil {
+		d.lock, err = d.config.claim(setUp)
+	}
 	if err != nil {
 		return nil, err
 	}
-	d, failure := &Dir{lock: lock}, &journal.Failure{Report: c.Fail}
-	if d.store, err = state.Open(c.storeConfig(failure.Set)); err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	if d.journal, err = journal.Open(c.journalConfig(failure), d.store.Epoch()); err != nil {
-		return nil, errors.Join(err, d.store.Close(), lock.Close())
+	if err := d.open(&journal.Failure{Report: c.Fail}); err != nil {
+		return nil, errors.Join(err, d.closeStore())
 	}
 	return d, nil
+}
+
+func (d *Dir) open(failure *journal.Failure) (err error) {
+	if err := d.openFetcher(failure.Set); err != nil {
+		return err
+	}
+	if d.store, err = state.Open(d.config.storeConfig(failure.Set)); err != nil {
+		return err
+	}
+	if d.shelf, err = openShelf(d.config, d.store); err != nil {
+		return err
+	}
+	checkpoint, err := d.openPlan()
+	if err := errors.Join(err, d.openBackup()); err != nil {
+		return err
+	}
+	d.journal, err = journal.Open(d.config.journalConfig(failure), checkpoint)
+	return err
 }
 
 // Store returns the store, which holds the last checkpoint at first.
@@ -106,9 +152,22 @@ func (d *Dir) Epoch() uint64 { return d.store.Epoch() }
 
 // Replay calls apply for the record of each epoch after the last checkpoint, in
 // order. Apply may keep the record. Replay is called once, before any Append,
-// and what it has replayed is durable when it returns.
+// and what it has replayed is durable when it returns. Then the backup starts.
 func (d *Dir) Replay(apply func(epoch uint64, record []byte) error) error {
-	return d.journal.Replay(apply)
+	if d.backup == nil {
+		return d.journal.Replay(apply)
+	}
+	err := d.journal.Replay(func(epoch uint64, record []byte) error {
+		d.backup.Add(epoch, record)
+		return apply(epoch, record)
+	})
+	if err == nil {
+		err = d.backup.Start(d.journal.Last())
+	}
+	if err == nil && d.fetcher != nil {
+		d.fetcher.Warm()
+	}
+	return err
 }
 
 // Reserve makes sure that a record of that size can be appended. It returns
@@ -120,14 +179,27 @@ func (d *Dir) Reserve(recordBytes int) error { return d.journal.Reserve(recordBy
 // together share a sync. Then done is called for each, in order and on another
 // goroutine, with nil if the record is durable; until then parts must not change.
 func (d *Dir) Append(epoch uint64, parts [][]byte, done func(error)) {
-	d.journal.Append(epoch, parts, done)
+	if d.backup == nil {
+		d.journal.Append(epoch, parts, done)
+		return
+	}
+	d.journal.Append(epoch, parts, func(err error) {
+		if err == nil {
+			d.backup.Add(epoch, parts...)
+		}
+		done(err)
+	})
 }
 
 // Pressing reports whether a checkpoint should be taken early, because the
-// journal is long or much memory is dirty. It is false from Begin to Finish.
+// journal is long, much memory is dirty or the backup needs one. It is false from
+// Begin to Finish.
 func (d *Dir) Pressing() bool {
 	if d.running != nil {
 		return false
+	}
+	if d.backup != nil && d.backup.WantedEpoch() > d.Epoch() {
+		return true
 	}
 	length := d.journal.Bytes() - d.covered
 	return length > maxJournalBytes || length > longJournalBytes && time.Now().After(d.rested) || d.store.Pressing()
@@ -154,7 +226,7 @@ func (d *Dir) Begin() <-chan struct{} {
 	if d.running != nil {
 		panic("checkpoint: Begin before the last checkpoint's Finish")
 	}
-	start, epoch := time.Now(), d.journal.Last()
+	start, epoch := time.Now(), d.last()
 	synced := d.journal.Cut()
 	a := &attempt{checkpoint: d.store.Begin(epoch), ended: make(chan struct{}), result: Result{Epoch: epoch}}
 	d.running, d.covered = a, d.journal.Bytes()
@@ -162,6 +234,9 @@ func (d *Dir) Begin() <-chan struct{} {
 		defer close(a.ended)
 		if a.result.NewBytes, a.result.Err = a.checkpoint.Write(synced); a.result.Err == nil {
 			d.journal.Release(epoch)
+			if d.backup != nil {
+				d.backup.Changed()
+			}
 		}
 		a.result.Duration = time.Since(start)
 	}()
@@ -190,5 +265,19 @@ func (d *Dir) Close() error {
 	if d.running != nil {
 		<-d.running.ended
 	}
-	return errors.Join(d.journal.Close(), d.store.Close(), d.lock.Close())
+	err := d.journal.Close()
+	if d.backup != nil {
+		d.backup.Close()
+	}
+	return errors.Join(err, d.closeStore())
+}
+
+func (d *Dir) closeStore() (err error) {
+	if d.fetcher != nil {
+		d.fetcher.Close()
+	}
+	if d.store != nil {
+		err = d.store.Close()
+	}
+	return errors.Join(err, d.lock.Close())
 }

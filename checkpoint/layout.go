@@ -37,8 +37,8 @@ func (c Config) storeConfig(fail func(error)) state.Config {
 	return state.Config{FS: c.FS, Path: c.path(storeName), MemoryBytes: c.MemoryBytes, Log: c.Log, Fail: fail}
 }
 
-// claim locks the directory, and sets it up if it is new.
-func (c Config) claim() (io.Closer, error) {
+// claim locks the directory, and calls setUp if it is new.
+func (c Config) claim(setUp func() error) (io.Closer, error) {
 	if err := durable.MakeDir(c.FS, c.Path); err != nil {
 		return nil, fmt.Errorf("create the data directory %s: %w", c.Path, err)
 	}
@@ -54,7 +54,7 @@ func (c Config) claim() (io.Closer, error) {
 	}
 	ready, err := c.survey()
 	if err == nil && !ready {
-		err = c.create()
+		err = setUp()
 	}
 	if err == nil {
 		// Also for an old directory, whose maker may have been killed just before this.
@@ -78,7 +78,7 @@ func (c Config) survey() (ready bool, err error) {
 	}
 	allowed := []string{lockName, "lost+found"}
 	if slices.Contains(names, draftName) {
-		allowed = append(allowed, draftName, journalName, storeName)
+		allowed = append(allowed, draftName, journalName, storeName, restoreName, namedName, fetchingName, tieName, tieName+".new")
 	}
 	slices.Sort(names)
 	for _, name := range names {
@@ -115,6 +115,7 @@ func (c Config) checkFormat() error {
 // directory that has one lacks nothing unless it is damaged.
 func (c Config) create() error {
 	for _, step := range []func() error{
+		c.checkNoRestore,
 		c.writeDraft,
 		func() error { return c.renew(journalName) },
 		func() error { return journal.Create(c.journalConfig(nil)) },

@@ -73,6 +73,7 @@ func (l *loop) startReader(owner *machine.Relation, c intake.Config) *intake.Rea
 	if all.byToken[owner.Token] == nil {
 		all.byToken[owner.Token] = intake.NewCapture(intake.CaptureConfig{
 			Token: owner.Token, MaxBytes: int(max(l.config.MemoryBytes/2, minTransactionBytes)),
+			Uploaded: l.uploadedPositions(owner),
 			Durable: func() (map[catalog.ID][]byte, <-chan struct{}) {
 				newer, positions := l.versions.newer.next(), map[catalog.ID][]byte{}
 				for _, r := range mates(l.versions.peek(), owner) {

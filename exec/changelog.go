@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"fmt"
 
 	"freshet/exec/machine"
@@ -74,7 +75,7 @@ func startEpoch(after *expr.Expr, env *fn.Env, v *machine.Version, r *machine.Re
 			WithDetail("The current epoch is %d.", v.Epoch).
 			WithHint("If the epoch came from another server, start again with a snapshot.")
 	}
-	return epoch, checkKept(r, epoch)
+	return epoch, cmp.Or(checkNotLost(v, epoch), checkKept(r, epoch))
 }
 
 func checkKept(r *machine.Relation, after uint64) error {

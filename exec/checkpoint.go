@@ -31,8 +31,8 @@ type finishedCheckpoint struct {
 	at time.Time
 }
 
-// Checkpoint takes a checkpoint and waits for it.
-func (e *Engine) Checkpoint(ctx context.Context) error {
+// takeCheckpoint takes a checkpoint and waits for it.
+func (e *Engine) takeCheckpoint(ctx context.Context) error {
 	result := make(chan error, 1)
 	err := e.submit(&request{run: func(d *draft) error {
 		d.loop.checkpoints.wanted = append(d.loop.checkpoints.wanted, result)

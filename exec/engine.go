@@ -19,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"freshet/checkpoint"
+	"freshet/checkpoint/backup"
 	"freshet/exec/connector"
 	"freshet/exec/intake"
 	"freshet/exec/machine"
@@ -37,6 +38,7 @@ type Config struct {
 	Workers            int // from 1 to state.Shards
 	MemoryBytes        int64
 	CheckpointInterval time.Duration
+	Backup             backup.Store // nil for none
 	Log                zerolog.Logger
 
 	FS     vfs.FS           // of the data directory and of file sinks; nil means the real one
@@ -60,6 +62,9 @@ var DefaultLimits = Limits{ChangelogBytes: 256 << 20, SinkBytes: 1 << 30, Backfi
 type Engine struct {
 	config Config
 	env    connector.Env
+
+	dir      *checkpoint.Dir // the loop's, but for the methods that say otherwise
+	restored bool
 
 	requests chan *request
 	wake     chan struct{} // a reader may have news for the loop
@@ -121,17 +126,18 @@ func Open(c Config) (*Engine, error) {
 	e.env.Access = func() *catalog.Access { return e.connectors.catalog.Load().Access() }
 	e.connectors.pool = intake.NewPool(c.Workers, min(c.MemoryBytes/epochsInMemory, maxEpochBytes))
 	began := time.Now()
-	dir, err := checkpoint.Open(checkpoint.Config{FS: c.FS, Path: c.DataDir, MemoryBytes: c.MemoryBytes, Log: c.Log, Fail: e.fail})
+	dir, err := checkpoint.Open(checkpoint.Config{FS: c.FS, Path: c.DataDir, MemoryBytes: c.MemoryBytes, Log: c.Log, Fail: e.fail, Backup: c.Backup, Now: c.Now})
 	if err != nil {
 		return nil, err
 	}
 	recovery := machine.Recovery{CheckpointEpoch: dir.Epoch()}
-	m, err := recoverMachine(c, dir)
+	e.dir = dir
+	m, err := recoverMachine(c, dir, func(m *machine.Machine, l checkpoint.Leap) error { return e.leap(m, l, recovery, began) })
 	if err != nil {
 		_ = dir.Close() // the first error says more
 		return nil, fmt.Errorf("recovering %s: %w", c.DataDir, err)
 	}
-	l := newLoop(e, dir, m)
+	l := newLoop(e, m)
 	unborn := l.unborn()
 	recovery.ReplayedEpochs, recovery.Mismatches = int64(l.latest.Epoch-recovery.CheckpointEpoch), m.Mismatches()
 	go l.run()
@@ -145,7 +151,7 @@ func Open(c Config) (*Engine, error) {
 	return e, nil
 }
 
-func recoverMachine(c Config, dir *checkpoint.Dir) (*machine.Machine, error) {
+func recoverMachine(c Config, dir *checkpoint.Dir, leap func(*machine.Machine, checkpoint.Leap) error) (*machine.Machine, error) {
 	began, epochs, writable := time.Now(), 0, true
 	m, err := machine.Open(machine.Config{
 		Store: dir.Store(), Epoch: dir.Epoch(), Workers: c.Workers, Log: c.Log, System: systemCatalog(),
@@ -154,7 +160,7 @@ func recoverMachine(c Config, dir *checkpoint.Dir) (*machine.Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = dir.Replay(func(epoch uint64, data []byte) error {
+	replay := func(epoch uint64, data []byte) error {
 		record, err := machine.DecodeRecord(epoch, data)
 		if err != nil {
 			return fmt.Errorf("the record of epoch %d: %w", epoch, err)
@@ -168,7 +174,10 @@ func recoverMachine(c Config, dir *checkpoint.Dir) (*machine.Machine, error) {
 			writable, err = checkpointNow(m, dir)
 		}
 		return err
-	})
+	}
+	if err = dir.Restore(replay, func(l checkpoint.Leap) error { return leap(m, l) }); err == nil {
+		err = dir.Replay(replay)
+	}
 	if err == nil && m.Mismatches() > 0 { // another replay might not find them
 		_, err = checkpointNow(m, dir)
 	}

@@ -27,7 +27,7 @@ func checkpointNow(m *machine.Machine, dir *checkpoint.Dir) (written bool, err e
 
 // noteRecovery journals a start, unless there was nothing to recover.
 func (e *Engine) noteRecovery(r machine.Recovery, began time.Time) {
-	if r.CheckpointEpoch == 0 && r.ReplayedEpochs == 0 {
+	if r.CheckpointEpoch == 0 && r.ReplayedEpochs == 0 || e.restored {
 		return
 	}
 	r.Took, r.Workers = time.Since(began), e.config.Workers
@@ -46,7 +46,11 @@ func fillRecoveries(r *reading, out *systemRows) error {
 	var unread error
 	err := r.inspect(func(l *loop) { all, unread = l.machine.Recoveries() })
 	for _, one := range all {
-		out.text("restart").number(one.StartedMicros).float(one.Took.Seconds() * 1000).number(int64(one.CheckpointEpoch)).
+		kind := "restart"
+		if one.Restore {
+			kind = "restore"
+		}
+		out.text(kind).number(one.StartedMicros).float(one.Took.Seconds() * 1000).number(int64(one.CheckpointEpoch)).
 			number(one.ReplayedEpochs).number(one.Mismatches).number(int64(one.Workers))
 	}
 	return errors.Join(err, unread)

@@ -70,7 +70,6 @@ func (e *Engine) submit(r *request) error {
 // loop owns the machine and the data directory.
 type loop struct {
 	*Engine
-	dir     *checkpoint.Dir
 	machine *machine.Machine
 	latest  *machine.Version // computed, and perhaps not yet durable
 
@@ -82,8 +81,8 @@ type loop struct {
 	connected    catalog.ID // the last relation whose connectors were started
 }
 
-func newLoop(e *Engine, dir *checkpoint.Dir, m *machine.Machine) *loop {
-	l := &loop{Engine: e, dir: dir, machine: m, latest: m.Version(), silence: map[catalog.ID]*silence{}}
+func newLoop(e *Engine, m *machine.Machine) *loop {
+	l := &loop{Engine: e, machine: m, latest: m.Version(), silence: map[catalog.ID]*silence{}}
 	l.checkpoints.began = e.config.Now()
 	l.latest.Retain()
 	e.versions.publish(l.latest)

@@ -32,7 +32,7 @@ func TestReplayCheckpointsWhenMemoryIsShort(t *testing.T) {
 	config.FS, config.MemoryBytes = db.disk.CrashClone(crashNow), 16<<20
 	dir, err := checkpoint.Open(checkpoint.Config{FS: config.FS, Path: config.DataDir, MemoryBytes: config.MemoryBytes})
 	db.check(err)
-	_, err = recoverMachine(config, dir)
+	_, err = recoverMachine(config, dir, nil)
 	held := dir.Store().MemoryBytes()
 	if db.check(errors.Join(err, dir.Close())); held > config.MemoryBytes {
 		t.Errorf("replay has left %d MiB in memory", held>>20)

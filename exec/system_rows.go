@@ -128,15 +128,6 @@ func fillStateTables(r *reading, out *systemRows) error {
 	})
 }
 
-func fillCheckpoints(r *reading, out *systemRows) error {
-	return r.inspect(func(l *loop) {
-		for _, c := range l.checkpoints.history {
-			out.number(int64(c.Epoch)).number(int64(c.Epoch)).null().time(c.at).float(c.Duration.Seconds() * 1000).
-				number(c.NewBytes).number(c.TotalBytes).flag(false)
-		}
-	})
-}
-
 func fillSources(r *reading, out *systemRows) error {
 	readers, _ := r.engine.connectors.running()
 	for _, reader := range readers {

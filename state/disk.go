@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +49,8 @@ type disk struct {
 	db          *pebble.DB
 	options     *pebble.Options
 	stagingPath string // holds a checkpoint's files until they are ingested
+
+	ingesting sync.Mutex // keeps Link from falling between two checkpoints
 
 	failed  atomic.Pointer[error]
 	stopped chan struct{} // closed once failed is set
@@ -113,6 +116,7 @@ func (d *disk) pebbleOptions(cacheBytes int64) *pebble.Options {
 		},
 	}
 	o.Experimental.DisableIngestAsFlushable = func() bool { return true }
+	o.MaxManifestFileSize = 256 << 10 // each Link copies it
 	o.TargetFileSizes[0] = 8 << 20
 	for level := range o.Levels {
 		o.Levels[level].FilterPolicy = bloom.FilterPolicy(10)

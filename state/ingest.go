@@ -103,6 +103,8 @@ func (d *disk) ingest(c *capture, ready func() error) (newBytes int64, err error
 		return 0, err
 	}
 	d.awaitCompaction()
+	d.ingesting.Lock()
+	defer d.ingesting.Unlock()
 	if err := d.db.Ingest(context.Background(), w.paths); err != nil {
 		return 0, err
 	}

@@ -112,8 +112,11 @@ type job struct {
 }
 
 // Create makes the first segment of a new journal.
-func Create(c Config) error {
-	s, err := createSegment(c, 1, 0)
+func Create(c Config) error { return CreateAfter(c, 0) }
+
+// CreateAfter is Create for a journal that continues a checkpoint.
+func CreateAfter(c Config, checkpoint uint64) error {
+	s, err := createSegment(c, checkpoint+1, 0)
 	if err != nil {
 		return err
 	}

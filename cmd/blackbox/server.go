@@ -104,6 +104,9 @@ func Start(t testing.TB, flags ...string) *Server {
 	return s
 }
 
+// New is Start for a server that is not started yet.
+func New(t testing.TB, flags ...string) *Server { return newServer(t, flags) }
+
 func newServer(t testing.TB, flags []string) *Server {
 	s := &Server{t: t, Data: filepath.Join(t.TempDir(), "data"), Files: t.TempDir(), Flags: flags}
 	t.Cleanup(func() {

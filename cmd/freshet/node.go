@@ -95,7 +95,7 @@ func (n *node) run(ctx context.Context) (err error) {
 	if err := n.secure(ctx, engine); err != nil {
 		return err
 	}
-	if script != nil {
+	if script != nil && !engine.Restored() {
 		if err := script.run(ctx, engine, n.log); err != nil {
 			return err
 		}
@@ -116,8 +116,12 @@ func (n *node) openEngine() (*exec.Engine, error) {
 	if err := errors.Join(dataErr, filesErr); err != nil {
 		return nil, err
 	}
+	store, err := openBackup(n.backup, data)
+	if err != nil {
+		return nil, fmt.Errorf("--backup: %w", err)
+	}
 	return exec.Open(exec.Config{
 		DataDir: data, FilesDir: files, Workers: n.workers, MemoryBytes: int64(n.memory),
-		CheckpointInterval: n.checkpointInterval, Log: n.log,
+		CheckpointInterval: n.checkpointInterval, Backup: store, Log: n.log,
 	})
 }

@@ -25,7 +25,6 @@ const (
 
 // notSupportedYet lists the flags that are reserved, and what to do without them.
 var notSupportedYet = []struct{ flag, instead string }{
-	{"backup", "stop the server and copy the data directory"},
 	{"cluster", "run one node with more --workers"},
 	{"peer-listen", "run one node with more --workers"},
 }
@@ -38,6 +37,7 @@ type serveOptions struct {
 	memory             byteSize
 	checkpointInterval time.Duration
 	initFile           string
+	backup             string
 	tlsCert, tlsKey    string
 	password           string
 }
@@ -88,6 +88,7 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&o.workers, "workers", o.workers, "how many cores run views; can change at any restart")
 	flags.Var(&o.memory, "memory", "budget for state and queues; by default half of the machine or container")
 	flags.DurationVar(&o.checkpointInterval, "checkpoint-interval", o.checkpointInterval, "time between checkpoints, which bounds what a restart replays")
+	flags.StringVar(&o.backup, "backup", "", "`place` of a continuous backup, s3://BUCKET/PREFIX or file://DIR; an empty data directory starts from it")
 	flags.StringVar(&o.initFile, "init", "", "`file` of SQL to run when the data directory is new")
 	flags.StringVar(&logLevel, "log-level", "info", "least severe `level` to log: debug, info, warn or error")
 	flags.StringVar(&cpuProfile, "cpu-profile", "", "`file` that gets a CPU profile of the whole run, for go tool pprof")

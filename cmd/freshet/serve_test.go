@@ -45,7 +45,7 @@ func TestServeRefuses(t *testing.T) {
 		{"", "--data d --memory 1MiB", "at least 16MiB"},
 		{"", "--data d --memory lots", "such as 512MiB"},
 		{"", "--data d --files missing", "not a directory"},
-		{"", "--data d --backup file://b", "--backup is not supported yet"},
+		{"", "--data d --backup b", "neither s3://BUCKET/PREFIX nor file://DIR"},
 		{"", "--data d --init missing.sql", "missing.sql"},
 		{"", "--data d --listen " + running.Addr, "--listen: .* in use"},
 		{"", "--data " + running.Data, regexp.QuoteMeta(running.Data)},

@@ -179,7 +179,13 @@ func (d *Delivery) attempt(ctx context.Context) error {
 		return err
 	}
 	if w.written > d.ceiling {
-		return d.diverge(w.written)
+		return d.diverge("its target holds epoch %d, but this data directory had only reached %d, so it is an older copy", w.written, d.ceiling)
+	}
+	version := d.config.Latest()
+	gap, lost := version.Lost(w.written)
+	version.Release()
+	if lost {
+		return d.diverge("its target holds epoch %d, which was lost in a restore to epoch %d", w.written, gap.From)
 	}
 	for {
 		version := d.config.Latest()
@@ -202,9 +208,8 @@ func (d *Delivery) attempt(ctx context.Context) error {
 	}
 }
 
-func (d *Delivery) diverge(held uint64) error {
-	err := sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos,
-		"its target holds epoch %d, but this data directory had only reached %d, so it is an older copy", held, d.ceiling).
+func (d *Delivery) diverge(format string, held, reached uint64) error {
+	err := sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, format, held, reached).
 		WithHint("Create the sink again with a new target.")
 	d.config.Log.Error().Err(err).Msg("a sink has failed")
 	d.update(func() { d.status.Err, d.status.Diverged = err, true })

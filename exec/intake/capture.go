@@ -27,6 +27,8 @@ type CaptureConfig struct {
 	// Durable returns the positions, in the newest durable epoch, of all tables with
 	// the token. The channel is closed when there is a newer one.
 	Durable func() (map[catalog.ID][]byte, <-chan struct{})
+	// Uploaded, unless nil, returns those that a restore from the backup would start at.
+	Uploaded func() [][]byte
 }
 
 // Capture feeds a Reader for each of its tables. Their queues grow together, by
@@ -236,6 +238,9 @@ func (r *captureRun) Nudged() <-chan struct{} {
 }
 
 func (r *captureRun) Durable() [][]byte {
+	if r.config.Uploaded != nil {
+		return r.config.Uploaded()
+	}
 	positions, _ := r.config.Durable()
 	return slices.Collect(maps.Values(positions))
 }

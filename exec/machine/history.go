@@ -28,6 +28,7 @@ type Recovery struct {
 	ReplayedEpochs  int64
 	Mismatches      int64
 	Workers         int
+	Restore         bool `json:",omitzero"`
 }
 
 const keptRecoveries = 100

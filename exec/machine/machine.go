@@ -51,6 +51,7 @@ type Machine struct {
 	byID  []*node
 	order []*node // each node after its inputs
 	meta  meta
+	gaps  []Gap
 
 	ledger   *ledger
 	receipts *state.Rows

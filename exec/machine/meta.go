@@ -28,6 +28,7 @@ type metaHeader struct {
 	Version int
 	NextID  catalog.ID
 	Ledger  ledgerSize
+	Gaps    []Gap `json:",omitzero"`
 	Schemas []string
 	Access  *catalog.Access
 	Notes   *catalog.Notes
@@ -62,7 +63,7 @@ func (m *Machine) Save() error {
 		run.Delete(metaKey('s', id))
 	}
 	m.meta.dropped = nil
-	err := putJSON(run, []byte{'h'}, metaHeader{metaVersion, m.nextID, m.ledger.size, m.catalog.Schemas(), m.catalog.Access(), m.catalog.Notes()})
+	err := putJSON(run, []byte{'h'}, metaHeader{metaVersion, m.nextID, m.ledger.size, m.gaps, m.catalog.Schemas(), m.catalog.Access(), m.catalog.Notes()})
 	for _, n := range m.byID {
 		if n.fresh && err == nil {
 			err = putJSON(run, metaKey('d', n.ID), n.Definition)
@@ -87,7 +88,7 @@ func (m *Machine) load() error {
 	if header.Version != metaVersion {
 		return fmt.Errorf("its format version is %d, which needs a newer Freshet", header.Version)
 	}
-	m.nextID, m.ledger.size = header.NextID, header.Ledger
+	m.nextID, m.ledger.size, m.gaps = header.NextID, header.Ledger, header.Gaps
 
 	definitions, err := loadDefinitions(table)
 	if err != nil {

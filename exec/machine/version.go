@@ -18,6 +18,8 @@ type Version struct {
 
 	// Relations are in the order of their IDs, the unborn included.
 	Relations []*Relation
+
+	gaps []Gap
 }
 
 // Relation returns the relation with that ID, or nil.
@@ -41,7 +43,7 @@ func (v *Version) Usable(id catalog.ID) (*Relation, error) {
 
 // Version returns the present version, with one reference.
 func (m *Machine) Version() *Version {
-	v := &Version{Snapshot: m.store.Snapshot(), Epoch: m.epoch, Catalog: m.catalog, Relations: make([]*Relation, len(m.byID))}
+	v := &Version{Snapshot: m.store.Snapshot(), Epoch: m.epoch, Catalog: m.catalog, gaps: m.gaps, Relations: make([]*Relation, len(m.byID))}
 	for i, n := range m.byID {
 		if n.published == nil {
 			n.published = &Relation{n.Definition, n.clone(), n.Ancestors}

@@ -84,7 +84,7 @@ func (s *Session) dispatch(ctx context.Context, r run) (Tag, error) {
 	case *ast.Refresh:
 		return Tag{Command: "REFRESH MATERIALIZED VIEW"}, s.refreshView(ctx, st.View)
 	case *ast.Checkpoint:
-		return Tag{Command: "CHECKPOINT"}, s.checkpoint(ctx, st)
+		return s.checkpoint(ctx, st)
 	}
 	return s.planAndRun(ctx, r)
 }
@@ -193,17 +193,6 @@ func (s *Session) refreshView(ctx context.Context, name ast.Name) error {
 		return sql.Errorf(sql.WrongObjectType, name.Pos, "%q is not a materialized view", name.String())
 	}
 	return s.flush(ctx, view)
-}
-
-func (s *Session) checkpoint(ctx context.Context, st *ast.Checkpoint) error {
-	if err := s.engine.Catalog().CheckAdmin(s.login.UserID, "take a checkpoint"); err != nil {
-		return err
-	}
-	if st.Name != "" {
-		return sql.Errorf(sql.FeatureNotSupported, st.Position(), "named checkpoints are not supported yet").
-			WithHint("Run CHECKPOINT without a name.")
-	}
-	return s.engine.Checkpoint(ctx)
 }
 
 // discard runs DISCARD. There are no sequences or temporary tables to drop.

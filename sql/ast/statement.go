@@ -140,8 +140,10 @@ type Refresh struct {
 	View Name
 }
 
-// Checkpoint is CHECKPOINT ['name'].
+// Checkpoint is CHECKPOINT ['name'], or DROP CHECKPOINT [IF EXISTS] 'name'.
 type Checkpoint struct {
 	Source
 	Name string // "" if none
+
+	Drop, IfExists bool
 }

@@ -42,6 +42,9 @@ func (p *parser) statement() ast.Statement {
 	case "create":
 		return p.create()
 	case "drop":
+		if p.accept("drop", "checkpoint") {
+			return p.dropCheckpoint()
+		}
 		return p.drop()
 	case "alter":
 		return p.alter()
@@ -110,6 +113,15 @@ func (p *parser) refresh() ast.Statement {
 func (p *parser) withData() {
 	p.refuseAt("A materialized view is always kept up to date. Leave the clause out.", "with", "no", "data")
 	p.accept("with", "data")
+}
+
+func (p *parser) dropCheckpoint() ast.Statement {
+	s := &ast.Checkpoint{Drop: true, IfExists: p.accept("if", "exists")}
+	if p.tok.Kind != lex.String {
+		p.unexpected()
+	}
+	s.Name = p.next().Text
+	return s
 }
 
 func (p *parser) checkpoint() ast.Statement {

@@ -25,7 +25,7 @@ const bucket, accessKey, secretKey = "lake", "freshet", "not-a-real-secret"
 
 // store is a SeaweedFS on loopback.
 type store struct {
-	t       *testing.T
+	t       testing.TB
 	dir     string
 	args    []string
 	address string
@@ -33,14 +33,14 @@ type store struct {
 	process *exec.Cmd
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func startStore(t *testing.T) *store {
+func startStore(t testing.TB) *store {
 	dir, err := os.MkdirTemp("", "weed") //nolint:usetesting // it must be short, for the sockets in it
 	must(t, err)
 	s := &store{t: t, dir: dir}
