@@ -29,9 +29,10 @@ func (r *reading) Size(id catalog.ID) (rows, total int64, err error) {
 		if relation == nil {
 			return
 		}
+		usage := l.dir.Store().Usage()
 		size := func(table state.TableID) int64 {
-			stats := l.dir.Store().Stats(table)
-			return max(stats.MemoryBytes, stats.DiskBytes)
+			memory, disk := usage.TableBytes(table)
+			return max(memory, disk)
 		}
 		entries, log := size(stored.RowsID(relation.Relation)), size(stored.LogID(relation.Relation))
 		if rows, total = entries, entries+log; relation.IsLog() {

@@ -106,6 +106,7 @@ func slowestInput(v *machine.Version, view *machine.Relation) (name string, wate
 
 func fillStateTables(r *reading, out *systemRows) error {
 	return r.inspect(func(l *loop) {
+		usage := l.dir.Store().Usage()
 		for _, view := range l.latest.Relations {
 			if view.Plan == nil || view.Failure != "" {
 				continue
@@ -115,13 +116,14 @@ func fillStateTables(r *reading, out *systemRows) error {
 					if view.Plan.Nodes[n].State[i].Audit || view.Plan.Nodes[n].Expire != nil {
 						continue
 					}
-					node, stats := view.Plan.Nodes[n], l.dir.Store().Stats(id)
+					node := view.Plan.Nodes[n]
+					memory, disk := usage.TableBytes(id)
 					for _, stamps := range expiry.Tables(id, node) {
-						more := l.dir.Store().Stats(stamps)
-						stats.MemoryBytes, stats.DiskBytes = stats.MemoryBytes+more.MemoryBytes, stats.DiskBytes+more.DiskBytes
+						moreMemory, moreDisk := usage.TableBytes(stamps)
+						memory, disk = memory+moreMemory, disk+moreDisk
 					}
 					out.text(view.DisplayName()).text(node.Operator()).text(node.State[i].Name).text(string(node.State[i].Retention)).
-						number(stats.Entries).number(stats.MemoryBytes).number(stats.DiskBytes)
+						number(usage.Entries(id)).number(memory).number(disk)
 				}
 			}
 		}

@@ -47,7 +47,7 @@ func scanInto(w *world, table *Keyed, all map[string]string) {
 }
 
 func checkEntries(w *world, want int) {
-	if got := w.store.Stats(testID).Entries; got != int64(want) {
+	if got := w.store.Usage().Entries(testID); got != int64(want) {
 		w.Fatalf("Stats counts %d entries, want %d", got, want)
 	}
 }
@@ -264,8 +264,8 @@ func TestEvictionKeepsTheBudget(t *testing.T) {
 			t.Fatalf("%d bytes after %d keys", s.MemoryBytes(), n)
 		}
 	}
-	if fill(table, 0, 50_000); !s.Overloaded() || s.Stats(testID).Entries != 50_000 {
-		t.Errorf("with everything dirty, Overloaded = %v and %+v", s.Overloaded(), s.Stats(testID))
+	if fill(table, 0, 50_000); !s.Overloaded() || s.Usage().Entries(testID) != 50_000 {
+		t.Errorf("with everything dirty, Overloaded = %v with %d entries", s.Overloaded(), s.Usage().Entries(testID))
 	}
 	check(t, s.Close())
 }

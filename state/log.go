@@ -127,24 +127,6 @@ func (l *Log) Bytes() int64 {
 	return l.end - l.start
 }
 
-// Cutoff returns the least epoch through which to Trim so that at most maxBytes
-// remain. It is 0 if the log is that small already.
-func (l *Log) Cutoff(maxBytes int64) uint64 {
-	if l.Bytes() <= maxBytes {
-		return 0
-	}
-	lo, hi := l.startEpoch, l.last
-	for lo < hi {
-		mid := lo + (hi-lo)/2
-		if _, offset := l.recordAfter(mid); l.end-offset <= maxBytes {
-			hi = mid
-		} else {
-			lo = mid + 1
-		}
-	}
-	return lo
-}
-
 // recordAfter locates the first record after an epoch, or the next to be appended.
 func (l *Log) recordAfter(after uint64) (epoch uint64, offset int64) {
 	epoch, offset = l.last+1, l.end

@@ -62,13 +62,6 @@ func (l *logSubject) checkSizes(w *world) {
 	if got := l.log.Bytes(); got != size {
 		w.Fatalf("Bytes = %d, want %d", got, size)
 	}
-	limit, want := w.Int64N(size+10), uint64(0)
-	for recordBytes(recordsAfter(l.want, want)) > limit {
-		want++
-	}
-	if got := l.log.Cutoff(limit); got != want {
-		w.Fatalf("Cutoff(%d) = %d, want %d", limit, got, want)
-	}
 }
 
 func checkLog(w *world, model []logRecord, after uint64, scan func(uint64, func(uint64, []byte) bool) error) {

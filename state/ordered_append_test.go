@@ -26,7 +26,7 @@ func TestAppendKeepsOrderAcrossRestarts(t *testing.T) {
 			got = append(got, string(value))
 			return true
 		}))
-		if entries := s.Stats(id).Entries; !slices.Equal(got, want) || entries != int64(len(want)) {
+		if entries := s.Usage().Entries(id); !slices.Equal(got, want) || entries != int64(len(want)) {
 			t.Fatalf("run %d: %d entries: %q", run, entries, got)
 		}
 		takeCheckpoint(t, s)

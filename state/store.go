@@ -205,25 +205,3 @@ func (s *Store) tables(yield func(TableID, table) bool) {
 		}
 	}
 }
-
-// Stats describes a table, summed over its parts.
-type Stats struct {
-	Entries     int64 // live entries, exact also after a restart
-	MemoryBytes int64
-	DiskBytes   int64 // an estimate
-}
-
-// Stats returns the size of an open table. Rows and Logs do not count entries.
-func (s *Store) Stats(id TableID) Stats {
-	var u usage
-	for tableID, t := range s.tables {
-		if tableID == id {
-			u = u.plus(t.usage())
-		}
-	}
-	stats := Stats{Entries: u.entries, MemoryBytes: u.memoryBytes}
-	if s.disk != nil {
-		stats.DiskBytes = s.disk.estimateBytes(prefixSpan(id.prefix(dataSpace)))
-	}
-	return stats
-}

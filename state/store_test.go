@@ -96,8 +96,8 @@ func TestAbandonKeepsTheLastCheckpoint(t *testing.T) {
 	s = openStore(t, fs, 1<<30)
 	table = s.Keyed(TableID{1, 0}, whole)
 	snapshot := s.Snapshot()
-	if _, ok, _ := table.Get(number(5)); ok || s.Stats(TableID{1, 0}).Entries != 1 || visible(t, snapshot, 1) != 2 {
-		t.Errorf("abandoned key present: %v; %+v; %d shared entries", ok, s.Stats(TableID{1, 0}), visible(t, snapshot, 1))
+	if _, ok, _ := table.Get(number(5)); ok || s.Usage().Entries(TableID{1, 0}) != 1 || visible(t, snapshot, 1) != 2 {
+		t.Errorf("abandoned key present: %v; %d entries; %d shared entries", ok, s.Usage().Entries(TableID{1, 0}), visible(t, snapshot, 1))
 	}
 	snapshot.Release()
 	check(t, s.Close())

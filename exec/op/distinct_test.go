@@ -99,7 +99,7 @@ func TestDistinctPassesEachValueOnce(t *testing.T) {
 			rig.expect(live, spec.WindowMicros)
 		}
 		rig.run(types.EndOfTime)
-		if n := rig.config.Store.Stats(rig.config.Tables[0]).Entries; n != 0 && (spec.Retracts || spec.WindowMicros > 0) {
+		if n := rig.config.Store.Usage().Entries(rig.config.Tables[0]); n != 0 && (spec.Retracts || spec.WindowMicros > 0) {
 			t.Errorf("%d entries remain", n)
 		}
 	})

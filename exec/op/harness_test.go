@@ -268,7 +268,7 @@ func (p *pipeline) run(watermark types.EventTime, batches ...*vec.Batch) {
 
 func (p *pipeline) entries() (n int64) {
 	for _, id := range p.tables {
-		n += p.store.Stats(id).Entries
+		n += p.store.Usage().Entries(id)
 	}
 	return n
 }

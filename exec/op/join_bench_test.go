@@ -79,10 +79,11 @@ func BenchmarkJoin(b *testing.B) {
 					}
 				}
 			}
-			stats := g.store.Stats(g.tables[leftSide])
+			usage := g.store.Usage()
+			memory, _ := usage.TableBytes(g.tables[leftSide])
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*benchRows), "ns/row")
-			b.ReportMetric(float64(stats.MemoryBytes)/benchRows, "B/row")
-			b.ReportMetric(float64(stats.Entries)/benchRows, "entries/row")
+			b.ReportMetric(float64(memory)/benchRows, "B/row")
+			b.ReportMetric(float64(usage.Entries(g.tables[leftSide]))/benchRows, "entries/row")
 		})
 	}
 }

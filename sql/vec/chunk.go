@@ -38,13 +38,6 @@ type chunkEncoder struct {
 
 var chunkEncoders = sync.Pool{New: func() any { return new(chunkEncoder) }}
 
-// ChunkSize returns the size of b's stored form.
-func ChunkSize(b *Batch) int {
-	e := chunkEncoders.Get().(*chunkEncoder)
-	defer chunkEncoders.Put(e)
-	return e.measure(b)
-}
-
 // AppendChunk appends the stored form of b. It grows dst at most once.
 func AppendChunk(dst []byte, b *Batch) Chunk {
 	e := chunkEncoders.Get().(*chunkEncoder)

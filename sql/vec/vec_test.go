@@ -47,8 +47,8 @@ func TestChunkKeepsAnyChoiceOfColumns(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		b := randomBatch(r, r.IntN(200))
 		chunk := AppendChunk(nil, b)
-		if len(chunk) != ChunkSize(b) || chunk.Rows() != b.Len() {
-			t.Fatalf("seed %d: %d bytes and %d rows, want %d and %d", seed, len(chunk), chunk.Rows(), ChunkSize(b), b.Len())
+		if size := new(chunkEncoder).measure(b); len(chunk) != size || chunk.Rows() != b.Len() {
+			t.Fatalf("seed %d: %d bytes and %d rows, want %d and %d", seed, len(chunk), chunk.Rows(), size, b.Len())
 		}
 		columns := r.Perm(len(everyKind))[:r.IntN(len(everyKind)+1)]
 		want := &Batch{Cols: b.Pick(nil, columns), Weights: b.Weights}
