@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, invariants]
+  build-tags: [integration]
 linters:
   default: standard
   enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, usetesting, wastedassign]

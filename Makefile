@@ -1,5 +1,6 @@
 # Needs only Go and make. `make demo ARGS='--for 30s'` passes ARGS on.
 GO ?= go
+export CGO_ENABLED := 0
 LINT_VERSION := v2.15.0
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/freshet
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
@@ -7,11 +8,11 @@ LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 .PHONY: build test demo lint clean
 
 build:
-	CGO_ENABLED=0 $(GO) build -o bin/freshet ./cmd/freshet
+	$(GO) build -o bin/freshet ./cmd/freshet
 
 # Black-box tests build the server themselves, which Go's test cache cannot see.
 test:
-	CGO_ENABLED=0 $(GO) test -count=1 ./...
+	$(GO) test -count=1 ./...
 
 demo: build
 	@bin/freshet demo $(ARGS)
@@ -19,7 +20,7 @@ demo: build
 lint: $(LINT)
 	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) && test -z "$$unformatted" || \
 		{ echo "run gofmt -w on:" $$unformatted; exit 1; }
-	$(GO) vet -tags integration,invariants ./...
+	$(GO) vet -tags integration ./...
 	$(LINT) run ./...
 
 $(LINT):

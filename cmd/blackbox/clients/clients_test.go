@@ -70,7 +70,7 @@ func (s target) run(name string, args ...string) string {
 	s.t.Helper()
 	output, err := s.command(name, args...).CombinedOutput()
 	if err != nil {
-		s.t.Fatalf("%s %q: %v (.ci/clients installs the clients)\n%s", name, args, err, output)
+		s.t.Fatalf("%s %q: %v (.ci/install installs the clients)\n%s", name, args, err, output)
 	}
 	return string(output)
 }
