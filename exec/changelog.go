@@ -79,17 +79,17 @@ func startEpoch(after *expr.Expr, env *fn.Env, v *machine.Version, r *machine.Re
 }
 
 func checkKept(r *machine.Relation, after uint64) error {
-	if after >= r.Trimmed {
+	if after >= r.ChangesAfter() {
 		return nil
 	}
 	return sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "the changes of %q after epoch %d are no longer kept", r.DisplayName(), after).
-		WithDetail("Its changelog starts after epoch %d.", r.Trimmed).
+		WithDetail("Its changelog starts after epoch %d.", r.ChangesAfter()).
 		WithHint("Start again with a snapshot, or create the relation with a longer changelog_retention.")
 }
 
 // scanChanges is the table function changes.
 func (r *reading) scanChanges(relation *machine.Relation, s *plan.Scan) (read func(op.Emitter) error, err error) {
-	after := relation.Trimmed
+	after := relation.ChangesAfter()
 	if s.Changes.After != nil {
 		after, err = startEpoch(s.Changes.After, r.env, r.version, relation)
 	} else if after > 0 {

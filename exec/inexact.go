@@ -42,7 +42,7 @@ func explainCauses(v *machine.Version, r *machine.Relation) string {
 		add(c.LateRows, "late row", "late rows")
 		add(c.BadRows, "bad row", "bad rows")
 		add(c.ErrorRows, "row with an error", "rows with errors")
-		add(c.Revived.Count, "key revived after its TTL", "keys revived after their TTL")
+		add(c.RevivedKeys(), "key revived after its TTL", "keys revived after their TTL")
 		add(c.LostRanges, "lost range of input", "lost ranges of input")
 		add(c.ReplayMismatches, "replay mismatch", "replay mismatches")
 		if c.PartialHistory {

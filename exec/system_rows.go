@@ -36,7 +36,7 @@ func fillAccuracy(r *reading, out *systemRows) error {
 		}
 		counts := r.version.Accuracy(relation)
 		out.text(relation.DisplayName()).text(counts.Verdict()).number(counts.LateRows).number(counts.BadRows).number(counts.ErrorRows).
-			number(counts.Revived.Count).number(counts.MissedMatches()).number(counts.LostRanges).number(counts.ReplayMismatches).flag(counts.PartialHistory).
+			number(counts.RevivedKeys()).number(counts.MissedMatches()).number(counts.LostRanges).number(counts.ReplayMismatches).flag(counts.PartialHistory).
 			eventTime(cmp.Or(types.EventTime(counts.LastCauseMicros), types.NoWatermark))
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"freshet/planner/plan"
 )
@@ -97,4 +98,52 @@ func TestATTLLeavesStateSignaturesAlone(t *testing.T) {
 			t.Errorf("%s: %q became %q", v.name, plain, bounded)
 		}
 	}
+}
+
+func TestAnExpiredRowThatComesBackIsCounted(t *testing.T) {
+	for name, writes := range map[string][]string{
+		"the retraction takes a newer copy": {"INSERT INTO u VALUES (2, 1, 0, to_timestamp(100))", "DELETE FROM u WHERE id = 1"},
+		"the change cancels out":            {"UPDATE u SET v = 1 WHERE id = 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := newDB(t, nil)
+			db.run("CREATE TABLE u (id int PRIMARY KEY, k int, v int, ts timestamptz, WATERMARK FOR ts AS ts)",
+				"CREATE MATERIALIZED VIEW copies AS SELECT k FROM u TTL INTERVAL '8 seconds'",
+				"CREATE MATERIALIZED VIEW keyed AS SELECT id, k FROM u TTL INTERVAL '8 seconds'",
+				"INSERT INTO u VALUES (1, 1, 0, to_timestamp(0))", "INSERT INTO u VALUES (9, 9, 0, to_timestamp(100))", "UPDATE u SET k = 8 WHERE id = 9")
+			db.expect("SELECT relation FROM freshet.accuracy WHERE status <> 'exact'")
+			db.run(writes...)
+			db.expect("SELECT relation, revived_keys FROM freshet.accuracy WHERE status = 'inexact' ORDER BY 1", "copies 1", "keyed 1")
+		})
+	}
+}
+
+func TestARevivedKeyCountsOnceOnItsWay(t *testing.T) {
+	db := newDB(t, nil)
+	db.run(ttlEvents, "CREATE MATERIALIZED VIEW uniques AS SELECT k, count(DISTINCT v) FROM e GROUP BY k TTL INTERVAL '8 seconds'",
+		"CREATE MATERIALIZED VIEW branches AS SELECT k, count(*) FROM e GROUP BY k UNION ALL SELECT v, count(*) FROM e GROUP BY v TTL INTERVAL '8 seconds'",
+		"INSERT INTO e VALUES (1, 5, to_timestamp(0)), (2, 6, to_timestamp(0))", "INSERT INTO e VALUES (0, 0, to_timestamp(100))",
+		"INSERT INTO e VALUES (1, 5, to_timestamp(100)), (2, 6, to_timestamp(100))")
+	db.expect("SELECT relation, revived_keys FROM freshet.accuracy WHERE status = 'inexact' ORDER BY 1", "branches 4", "uniques 2")
+}
+
+func TestTheChangelogOutlivesForgottenRows(t *testing.T) {
+	db := newDB(t, nil)
+	db.run(ttlEvents + " TTL INTERVAL '8 seconds'")
+	for k := range 3 {
+		db.run(fmt.Sprintf("INSERT INTO e VALUES (%d, 0, to_timestamp(%[1]d00))", k))
+	}
+	db.run("CREATE MATERIALIZED VIEW later AS SELECT k FROM e", "CREATE INDEX ON e (k)")
+	for range 2 {
+		db.expect("SELECT k FROM changes(e, 0) ORDER BY k", "0", "1", "2")
+		for _, contents := range []string{"e", "e WHERE k >= 0", "later"} {
+			db.expect("SELECT k FROM "+contents, "2")
+		}
+		db.close()
+		db.open()
+	}
+	db.micros.Add((2 * time.Hour).Microseconds())
+	db.run("INSERT INTO e VALUES (3, 0, to_timestamp(200))", "INSERT INTO e VALUES (4, 0, to_timestamp(200))")
+	db.expect("SELECT k FROM changes(e) ORDER BY k", "2", "3", "4")
+	db.expect("SELECT k FROM e ORDER BY k", "2", "3", "4")
 }

@@ -10,6 +10,10 @@ type Findings struct {
 	// Revived counts the keys that came back after a TTL had dropped them, by how
 	// much longer the TTL would have had to be, or as zero if that is unknown.
 	Revived Histogram `json:",omitzero"`
+	// Echoes are those among them that a further operator has found again.
+	Echoes int64 `json:",omitzero"`
+	// ByOperator divides the count of one epoch and worker. It is not merged.
+	ByOperator []int64 `json:"-"`
 	// Sampled says that some key could have come back unnoticed.
 	Sampled bool `json:",omitzero"`
 
@@ -23,6 +27,18 @@ type Misses struct {
 	Below, Above Histogram `json:",omitzero"` // of the right time less the left time
 	Sampled      bool      `json:",omitzero"` // there may have been more
 }
+
+// Revive notes a key that has come back to one of a view's expiring operators.
+func (f *Findings) Revive(operator int, micros int64) {
+	f.Revived.Observe(micros, 1)
+	for len(f.ByOperator) <= operator {
+		f.ByOperator = append(f.ByOperator, 0)
+	}
+	f.ByOperator[operator]++
+}
+
+// RevivedKeys returns the number of keys that have come back.
+func (f *Findings) RevivedKeys() int64 { return f.Revived.Count - f.Echoes }
 
 // AddMisses adds those of one join. Copies of f stay as they are.
 func (f *Findings) AddMisses(m Misses) {
@@ -50,7 +66,7 @@ func (f *Findings) MissedMatches() (rows int64) {
 // Merge adds other to f. Copies of either stay as they are.
 func (f *Findings) Merge(other Findings) {
 	f.Revived.Merge(other.Revived)
-	f.Sampled = f.Sampled || other.Sampled
+	f.Echoes, f.Sampled = f.Echoes+other.Echoes, f.Sampled || other.Sampled
 	for _, m := range other.Missed {
 		f.AddMisses(m)
 	}

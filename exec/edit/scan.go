@@ -205,7 +205,11 @@ func (t *Table) scanLog(base *state.Snapshot, r *catalog.Relation, columns []int
 		}
 		return out.AddUnits(decoded)
 	}
-	if err := stored.ScanLog(base, r, 0, visit); err != nil {
+	after, err := stored.Forgotten(base, r)
+	if err != nil {
+		return err
+	}
+	if err := stored.ScanLog(base, r, after, visit); err != nil {
 		return err
 	}
 	if err := t.scanAppended(r, visit); err != nil {

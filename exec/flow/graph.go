@@ -154,6 +154,7 @@ func (g *Graph) Findings() op.Findings {
 		all.Due, all.PartialHistory = min(all.Due, w.findings.Due), all.PartialHistory || w.findings.PartialHistory
 		all.Merge(w.findings.Findings)
 	}
+	all.Echoes = g.echoes(all.Revived.Count)
 	return all
 }
 

@@ -90,7 +90,7 @@ func (s *slicer) readLog(marks []types.EventTime) (chunks []vec.Chunk, err error
 	for _, chunk := range s.changes {
 		s.rowsLeft += max(chunk.Rows(), len(chunk)/backfillRowBytes)
 	}
-	s.cursor.Done = true
+	s.cursor.Done, s.cursor.Epoch = true, max(s.cursor.Epoch, s.from.Trimmed)
 	err = s.from.log.Scan(s.cursor.Epoch, func(epoch uint64, record []byte) bool {
 		if epoch > s.cursor.Epoch && (s.bound == nil && s.rowsLeft <= 0 || s.bound != nil && epoch > s.bound.Epoch) {
 			s.cursor.Done = false

@@ -16,6 +16,7 @@ type Segment struct {
 	FirstMicros, LastMicros int64
 	Bytes                   int64 `json:",omitzero"`
 	Rows                    int64 `json:",omitzero"`
+	WrittenMicros           int64 `json:",omitzero"` // the clock at its last epoch, if its times are stamps
 }
 
 // segmentsPerLog is how finely a changelog expires, by time and by size.
@@ -45,12 +46,12 @@ func (m *Machine) logChanges(e *epoch, n *node, changes []vec.Chunk) error {
 	added := n.log.Bytes() - n.LogBytes
 	n.LogBytes += added
 	if n.IsLog() && n.TTL.Forgets {
-		m.stampLog(e, n, n.Rows-before)
+		m.stampLog(e, n, n.Rows-before, added)
 	}
 	if n.IsLog() || n.Kind == catalog.Sink {
 		return nil
 	}
-	if len(n.Segments) == 0 || m.segmentIsFull(n, e.ClockMicros, added) {
+	if len(n.Segments) == 0 || m.segmentIsFull(n, n.Segments[len(n.Segments)-1], e.ClockMicros, added) {
 		n.Segments = append(n.Segments, Segment{FirstMicros: e.ClockMicros})
 	}
 	last := &n.Segments[len(n.Segments)-1]
@@ -58,20 +59,25 @@ func (m *Machine) logChanges(e *epoch, n *node, changes []vec.Chunk) error {
 	return nil
 }
 
-func (m *Machine) segmentIsFull(n *node, clockMicros, added int64) bool {
-	last := n.Segments[len(n.Segments)-1]
+func (m *Machine) segmentIsFull(n *node, last Segment, clockMicros, added int64) bool {
 	return clockMicros-last.FirstMicros > n.Retention.Microseconds()/segmentsPerLog ||
 		last.Bytes+added > m.config.ChangelogBytes/segmentsPerLog
 }
 
-// expired reports whether the oldest segment should go. Size alone never takes
-// the last two, so that a subscriber can read even a huge epoch.
+// expired reports whether the oldest segment should go.
 func (m *Machine) expired(n *node, clockMicros int64) bool {
 	if n.IsLog() {
 		return n.outlived(clockMicros)
 	}
-	return len(n.Segments) > 0 && clockMicros-n.Segments[0].LastMicros > n.Retention.Microseconds() ||
-		len(n.Segments) > 2 && n.LogBytes > m.config.ChangelogBytes
+	return m.pastRetention(n, n.Segments, n.LogBytes, clockMicros)
+}
+
+// pastRetention reports whether the changelog can do without the first of some
+// segments. Size alone never takes the last two, so that a subscriber can read even
+// a huge epoch.
+func (m *Machine) pastRetention(n *node, segments []Segment, bytes, clockMicros int64) bool {
+	return len(segments) > 0 && clockMicros-segments[0].LastMicros > n.Retention.Microseconds() ||
+		len(segments) > 2 && bytes > m.config.ChangelogBytes
 }
 
 func (m *Machine) expire(n *node, clockMicros int64) error {
@@ -83,16 +89,30 @@ func (m *Machine) expire(n *node, clockMicros int64) error {
 			if err := m.forgetSegment(n); err != nil {
 				return err
 			}
+			m.linger(n, n.Segments[0])
+		} else {
+			n.Lingering = Lingering{}
 		}
 		n.Trimmed, n.Segments = n.Segments[0].Through, n.Segments[1:]
-		n.log.Trim(n.Trimmed)
-		n.LogBytes = n.log.Bytes()
+		n.trimLog()
+	}
+	for m.lingered(n, clockMicros) {
+		n.touch()
+		n.Lingering = n.Lingering.rest()
+		n.trimLog()
 	}
 	return nil
+}
+
+func (n *node) trimLog() {
+	n.log.Trim(n.ChangesAfter())
+	n.LogBytes = n.log.Bytes()
 }
 
 // Expiring reports whether an epoch at that time would free something.
 func (m *Machine) Expiring(clockMicros int64) bool {
 	return m.ledger.expiring(clockMicros) ||
-		slices.ContainsFunc(m.order, func(n *node) bool { return m.expired(n, clockMicros) || n.due(clockMicros) })
+		slices.ContainsFunc(m.order, func(n *node) bool {
+			return m.expired(n, clockMicros) || m.lingered(n, clockMicros) || n.due(clockMicros)
+		})
 }

@@ -68,9 +68,10 @@ type node struct {
 	unsaved   bool      // the status has changed since the last checkpoint
 	fresh     bool      // the definition is in no checkpoint
 
-	entries *state.Rows // nil if it keeps none
-	log     *state.Log  // nil if it stores nothing
-	view    *view       // nil unless it has a plan and runs
+	entries   *state.Rows // nil if it keeps none
+	log       *state.Log  // nil if it stores nothing
+	forgotten *state.Log  // see stored.Forget; nil until needed
+	view      *view       // nil unless it has a plan and runs
 
 	changes []vec.Chunk // of the running epoch, retractions first
 	applied []vec.Chunk // those of its entries, if it has forgotten rows

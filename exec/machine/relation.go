@@ -36,9 +36,11 @@ type Status struct {
 
 	Rows     int64     `json:",omitzero"` // the sum of all weights
 	Changed  uint64    `json:",omitzero"` // the last epoch in the log
-	Trimmed  uint64    `json:",omitzero"` // the last epoch that has left the log
+	Trimmed  uint64    `json:",omitzero"` // the last epoch that has left the log, but for Lingering
 	LogBytes int64     `json:",omitzero"`
 	Segments []Segment `json:",omitzero"` // of a log that is trimmed, oldest first
+
+	Lingering Lingering `json:",omitzero"`
 
 	// Serials holds, for each serial column, a number that no committed row has
 	// drawn beyond. It is never changed in place.

@@ -212,7 +212,7 @@ func (n *node) entryChanges() []vec.Chunk {
 
 // stampLog adds the running epoch's rows to the segments of an append-only relation,
 // whose times are stamps.
-func (m *Machine) stampLog(e *epoch, n *node, rows int64) {
+func (m *Machine) stampLog(e *epoch, n *node, rows, size int64) {
 	m.age(n)
 	stamp := int64(n.ttlTime(e.ClockMicros).Stamp)
 	if len(n.Segments) == 0 || stamp > int64(types.EventTime(n.Segments[len(n.Segments)-1].FirstMicros).Shift(n.TTL.Micros/expiry.Steps)) {
@@ -220,6 +220,7 @@ func (m *Machine) stampLog(e *epoch, n *node, rows int64) {
 	}
 	last := &n.Segments[len(n.Segments)-1]
 	last.Through, last.LastMicros, last.Rows = e.Epoch, max(last.LastMicros, stamp), last.Rows+rows
+	last.WrittenMicros, last.Bytes = max(last.WrittenMicros, e.ClockMicros), last.Bytes+size
 }
 
 // outlived reports whether the oldest segment of an append-only relation is due.
@@ -232,7 +233,7 @@ func (n *node) outlived(clockMicros int64) bool {
 }
 
 // forgetSegment takes the rows of the oldest segment of an append-only relation out
-// of its key and its indexes, before they leave its log.
+// of its key and its indexes, before they leave its contents.
 func (m *Machine) forgetSegment(n *node) error {
 	n.Rows, n.Forgot = n.Rows-n.Segments[0].Rows, true
 	relation := n.Definition.Relation

@@ -129,7 +129,7 @@ func (m *Machine) arrivals(from *node, backfill *Cursor, chunks int) (epochs []i
 	case backfill == nil || !from.IsLog():
 		return make([]int64, chunks), nil
 	}
-	err = from.log.Scan(backfill.Epoch, func(epoch uint64, record []byte) bool {
+	err = from.log.Scan(max(backfill.Epoch, from.Trimmed), func(epoch uint64, record []byte) bool {
 		if !stored.ReadMarks(record, nil) {
 			epochs = append(epochs, int64(epoch))
 		}

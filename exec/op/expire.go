@@ -25,6 +25,7 @@ type expireResults struct {
 	rows    *state.Keyed
 	stamps  *expiry.Set
 	pending sorted.Buffer
+	unknown sorted.List // keys and names that had no stamp, with the length of the key for a weight
 
 	retracted, forgotten *vec.Batch // the first also takes insertions
 
@@ -71,8 +72,13 @@ func (x *expireResults) Push(input int, in *vec.Batch, _ Emitter) error {
 		if x.pending.Add(key, x.row, in.Weights[i]); x.spec.Passive {
 			continue
 		}
-		if _, err := x.stamps.Touch(key, x.nameOf(x.row)); err != nil {
+		name := x.nameOf(x.row)
+		switch age, err := x.stamps.Touch(key, name); {
+		case err != nil:
 			return err
+		case age == expiry.Unknown && !x.Node.AppendOnly:
+			x.entry = append(append(x.entry[:0], key...), name...)
+			x.unknown.Add(x.entry, int64(len(key)))
 		}
 	}
 	return nil
@@ -102,6 +108,9 @@ func (x *expireResults) EndEpoch(out Emitter) error {
 		}
 	}
 	x.pending.Reset()
+	if err := x.noticeCancelled(); err != nil {
+		return err
+	}
 	err := x.expire(x.stamps, func(key, name []byte) (expiry.Fate, error) {
 		entry, held, err := x.find(key, name)
 		switch {
@@ -120,6 +129,23 @@ func (x *expireResults) EndEpoch(out Emitter) error {
 	return cmp.Or(flush(x.retracted, out), flush(x.forgotten, x.Forget))
 }
 
+// noticeCancelled counts the expired rows whose changes have cancelled out. Such a
+// touch would have kept them, and cannot bring them back.
+func (x *expireResults) noticeCancelled() error {
+	defer x.unknown.Reset()
+	for _, r := range x.unknown.Rows {
+		key, name := r.Name[:r.Weight], r.Name[r.Weight:]
+		_, held, err := x.find(key, name)
+		if err == nil && held.Weight == 0 {
+			_, err = x.stamps.EntryReturns(key, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (x *expireResults) find(key, name []byte) (entry state.Entry, held sorted.Row, err error) {
 	x.entry = append(append(x.entry[:0], key...), name...)
 	if entry, err = x.rows.Find(x.entry); err == nil {
@@ -135,9 +161,11 @@ func (x *expireResults) apply(key []byte, change sorted.Row, out Emitter) error 
 	switch same := bytes.Equal(held.Name, change.Name); {
 	case err != nil:
 	case change.Weight < 0 && !same:
-		return x.stamps.Lacks(key)
+		return x.stamps.Lacks(key, name)
 	case change.Weight < -held.Weight:
-		change.Weight, err = -held.Weight, x.stamps.Lacks(key)
+		change.Weight, err = -held.Weight, x.stamps.Lacks(key, name)
+	case change.Weight < 0 && !x.Node.Keyed: // it may be meant for a copy that has expired
+		_, err = x.stamps.EntryReturns(key, name)
 	case change.Weight > 0 && x.Node.Keyed:
 		if change.Weight = 1; held.Weight > 0 {
 			held.Weight, err = 0, x.remove(held, out)

@@ -97,7 +97,7 @@ func (e *expiring) EndEpoch(out Emitter) error {
 func (c *Config) openStamps(table int, kind expiry.Kind) *expiry.Set {
 	return expiry.Open(expiry.Config{
 		Expiry: c.Node.Expiry, Kind: kind, Store: c.Store, Table: c.Tables[table], Owner: c.Owner,
-		Time: &c.Epoch.TTL, Findings: &c.Findings.Findings, Watchful: c.Node.Expire != nil,
+		Time: &c.Epoch.TTL, Findings: &c.Findings.Findings, ByName: c.Node.Expire != nil,
 	})
 }
 

@@ -41,7 +41,7 @@ func (b *expiringBag) Stored(key, item []byte) error {
 
 func (b *expiringBag) Removed(key, item []byte) error { return b.stamps.Drop(key, item) }
 
-func (b *expiringBag) Lacks(key []byte) error { return b.stamps.Lacks(key) }
+func (b *expiringBag) Lacks(key []byte) error { return b.stamps.Lacks(key, nil) }
 
 // expiringJoin holds the sides of a viewJoin. That of a bounded input is nil.
 type expiringJoin [2]*expiringBag

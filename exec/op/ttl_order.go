@@ -190,7 +190,7 @@ func (r *expiringRanks) revise(changes []sorted.Row) error {
 	case err != nil:
 		return err
 	case lacks:
-		return r.stamps.Lacks(r.key)
+		return r.stamps.Lacks(r.key, nil)
 	case wasFull && r.high.size >= r.high.n && bytes.Compare(r.high.step, r.step) <= 0:
 		return nil
 	}

@@ -38,6 +38,7 @@ import (
 const (
 	rowsIndex          = 0
 	logIndex           = 1
+	forgottenIndex     = 2
 	firstOperatorIndex = 16
 )
 

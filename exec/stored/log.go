@@ -102,7 +102,11 @@ func ScanChanges(s *state.Snapshot, r *catalog.Relation, after uint64, visit fun
 // ScanContents emits the whole rows of r, each with weight 1.
 func ScanContents(s *state.Snapshot, r *catalog.Relation, emit func(*vec.Batch) error) error {
 	if r.IsLog() {
-		return ScanChanges(s, r, 0, func(_ uint64, b *vec.Batch) error { return emit(b) })
+		after, err := Forgotten(s, r)
+		if err != nil {
+			return err
+		}
+		return ScanChanges(s, r, after, func(_ uint64, b *vec.Batch) error { return emit(b) })
 	}
 	entries, out := s.Rows(RowsID(r)), NewRowBatcher(r, emit)
 	defer entries.Close()

@@ -64,9 +64,8 @@ type Config struct {
 	Time     *Time // updated in place before each epoch
 	Findings *audit.Findings
 
-	// Watchful says that the owner notices every loss that matters by itself, so
-	// that it does no harm if keys are only sampled.
-	Watchful bool
+	// ByName makes the audit follow each entry, and not its key.
+	ByName bool
 }
 
 // Tables returns the stamps and the agenda that lie beside a table of a node.
@@ -114,14 +113,10 @@ type Set struct {
 
 // Open opens a Set.
 func Open(c Config) *Set {
-	sampled := &c.Findings.Sampled
-	if c.Watchful {
-		sampled = new(bool)
-	}
 	s := &Set{
 		Config: c, step: max(c.Micros/Steps, 1),
 		agenda:   timed.NewAgenda(c.Store.Ordered(beside(c.Table, agendaTable), c.Owner), c.Owner, c.Kind == Rows),
-		departed: audit.OpenDeparted(c.Store, beside(c.Table, departedTable), c.Owner, sampled),
+		departed: audit.OpenDeparted(c.Store, beside(c.Table, departedTable), c.Owner, &c.Findings.Sampled),
 	}
 	switch c.Kind {
 	case Keys:
@@ -281,18 +276,28 @@ func (s *Set) Drop(key, name []byte) error {
 }
 
 // Returns counts a key as revived if it has lost an entry since it last was.
-func (s *Set) Returns(key []byte) (revived bool, err error) {
-	stamp, revived, err := s.departed.Take(audit.Of(key))
+func (s *Set) Returns(key []byte) (revived bool, err error) { return s.EntryReturns(key, nil) }
+
+// EntryReturns is Returns for a Set that is audited by name.
+func (s *Set) EntryReturns(key, name []byte) (revived bool, err error) {
+	stamp, revived, err := s.departed.Take(s.fingerprint(key, name))
 	if revived {
 		earliest := types.EventTime(stamp).Shift(s.Micros - s.step)
-		s.Findings.Revived.Observe(audit.Distance(int64(earliest), int64(s.Time.Stamp)), 1)
+		s.Findings.Revive(s.Turn, audit.Distance(int64(earliest), int64(s.Time.Stamp)))
 	}
 	return revived, err
 }
 
+func (s *Set) fingerprint(key, name []byte) audit.Fingerprint {
+	if s.ByName && len(name) > 0 {
+		return audit.Of(name).In(state.ShardOf(key))
+	}
+	return audit.Of(key)
+}
+
 // Lacks counts a key as revived, because an entry that it has lost is needed.
-func (s *Set) Lacks(key []byte) error {
-	revived, err := s.Returns(key)
+func (s *Set) Lacks(key, name []byte) error {
+	revived, err := s.EntryReturns(key, name)
 	if !revived {
 		s.Alters()
 	}
@@ -300,7 +305,7 @@ func (s *Set) Lacks(key []byte) error {
 }
 
 // Alters counts a key as revived, because a loss has changed its result.
-func (s *Set) Alters() { s.Findings.Revived.Observe(0, 1) }
+func (s *Set) Alters() { s.Findings.Revive(s.Turn, 0) }
 
 // Counted is Returns for a key that another Set has counted.
 func (s *Set) Counted(key []byte) error {

@@ -3,7 +3,6 @@ package expiry
 import (
 	"encoding/binary"
 
-	"freshet/exec/audit"
 	"freshet/exec/op/timed"
 	"freshet/sql/types"
 	"freshet/state"
@@ -124,5 +123,5 @@ func (s *Set) settle(key, name []byte, filed, first int64, visit Visitor) error 
 	if !fate.Lost {
 		return nil
 	}
-	return s.departed.Add(audit.Of(key), stamp)
+	return s.departed.Add(s.fingerprint(key, name), stamp)
 }
