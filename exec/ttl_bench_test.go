@@ -70,7 +70,7 @@ func sampleView(db *testDB) (s ttlSample) {
 		for _, partition := range view.Feeds[0].Progress.Partitions {
 			s.keys += float64(partition.Offset)
 		}
-		s.entries = float64(store.Stats(stored.FirstOperatorID(view.Relation)).Entries)
+		s.entries = float64(store.Usage().Entries(stored.FirstOperatorID(view.Relation)))
 		s.memoryBytes, s.diskBytes = float64(store.MemoryBytes()), float64(store.DiskBytes())
 		return nil
 	}}))
