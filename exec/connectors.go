@@ -38,9 +38,7 @@ type reader struct {
 
 	held *intake.Slice // taken, and not yet in an epoch; the loop's alone
 
-	successor atomic.Pointer[reader] // set once other options have replaced it
-
-	heirs atomic.Pointer[[]*reader] // set once its view has a new plan
+	heirs atomic.Pointer[[]*reader] // set once other options or another plan have replaced it
 }
 
 func (c *connectors) running() ([]*reader, map[catalog.ID]*deliver.Delivery) {

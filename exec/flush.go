@@ -77,7 +77,6 @@ func (f *flush) until(ctx context.Context, done func() (bool, error)) error {
 }
 
 func (f *flush) sourcesAreRead() (bool, error) {
-	f.followSuccessors()
 	f.followHeirs()
 	version := f.versions.peek()
 	_, sinks := f.connectors.running()

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"freshet/exec/connector/registry"
+	"freshet/exec/machine"
 	"freshet/planner/plan"
 	"freshet/sql/catalog"
 )
@@ -67,33 +68,43 @@ func (l *loop) renewConnectors() {
 			}
 		}
 	}
-	for _, old := range readers { // all those of one owner, which are a team
-		if owners[old.owner] {
-			old.Close()
-		}
-	}
 	for owner := range owners {
-		for _, fresh := range l.startReaders(l.latest.Relation(owner)) {
-			i := slices.IndexFunc(readers, func(old *reader) bool { return old.owner == owner && old.scan == fresh.scan })
-			readers[i].successor.Store(fresh)
-			readers[i] = fresh
-		}
+		readers = l.restartReaders(readers, l.latest.Relation(owner))
 	}
 	l.connectors.mu.Lock()
 	defer l.connectors.mu.Unlock()
 	l.connectors.readers, l.connectors.sinks = readers, sinks
 }
 
-// followSuccessors waits for the readers that have replaced those of the flush.
-func (f *flush) followSuccessors() {
-	for old := range f.tickets {
-		fresh := old
-		for fresh.successor.Load() != nil {
-			fresh = fresh.successor.Load()
+// restartReaders replaces all readers of one owner, which are a team.
+func (l *loop) restartReaders(readers []*reader, owner *machine.Relation) (others []*reader) {
+	var closed []*reader
+	for _, r := range readers {
+		if r.owner == owner.ID {
+			r.Close()
+			closed = append(closed, r)
+		} else {
+			others = append(others, r)
 		}
-		if fresh != old {
-			delete(f.tickets, old)
-			f.tickets[fresh] = fresh.Barrier()
+	}
+	fresh := l.startReaders(owner)
+	for _, r := range closed {
+		r.heirs.Store(&fresh)
+	}
+	return append(others, fresh...)
+}
+
+// followHeirs waits for the readers that have replaced those of the flush.
+func (f *flush) followHeirs() {
+	for again := true; again; {
+		again = false
+		for old := range f.tickets {
+			if heirs := old.heirs.Load(); heirs != nil {
+				delete(f.tickets, old)
+				for _, heir := range *heirs {
+					f.tickets[heir], again = heir.Barrier(), true
+				}
+			}
 		}
 	}
 }

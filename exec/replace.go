@@ -254,31 +254,11 @@ func (e *Engine) repairDependants(ctx context.Context, repaired catalog.ID, c Ca
 // renewReplaced gives a view that the latest epoch has switched the readers of its new plan.
 func (l *loop) renewReplaced(readers []*reader) []*reader {
 	for _, r := range l.latest.Relations {
-		if r.Replaced != l.latest.Epoch || r.ID > l.connected {
-			continue
+		if r.Replaced == l.latest.Epoch && r.ID <= l.connected {
+			readers = l.restartReaders(readers, r)
 		}
-		fresh := l.startReaders(r)
-		readers = append(slices.DeleteFunc(readers, func(old *reader) bool {
-			if old.owner == r.ID {
-				old.heirs.Store(&fresh)
-				old.Close()
-			}
-			return old.owner == r.ID
-		}), fresh...)
 	}
 	return readers
-}
-
-// followHeirs waits for the readers of a view's new plan in place of the old.
-func (f *flush) followHeirs() {
-	for old := range f.tickets {
-		if heirs := old.heirs.Load(); heirs != nil {
-			delete(f.tickets, old)
-			for _, heir := range *heirs {
-				f.tickets[heir] = heir.Barrier()
-			}
-		}
-	}
 }
 
 // progressIn returns how far r has read in a version, or nil if its owner has

@@ -45,8 +45,8 @@ func (s *Store) DropTables(ids []TableID) {
 	}
 }
 
-// Keys returns the keys that have items, and perhaps some that have lost them.
-func (t *Ordered) Keys() (*keyset.Set, error) {
+// allKeys returns the keys that have items, and perhaps some that have lost them.
+func (t *Ordered) allKeys() (*keyset.Set, error) {
 	keys := new(keyset.Set)
 	for id := range t.heads {
 		if !t.heads[id].list.empty() {
@@ -73,7 +73,7 @@ func (s *Store) Each(id TableID, owner Owner, items bool, visit func(key, name [
 	if !ordered {
 		return s.parts[at].cache.(*Keyed).Scan(func(key, _ []byte) error { return visit(key, nil) })
 	}
-	keys, err := t.Keys()
+	keys, err := t.allKeys()
 	for i := 0; i < keys.Len() && err == nil; i++ {
 		key := keys.Key(uint32(i))
 		var stop error

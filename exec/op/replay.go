@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math"
 
 	"freshet/exec/op/agg"
 	"freshet/exec/op/bag"
@@ -20,6 +21,8 @@ func Replay(o Operator, out Emitter) error {
 	case *expiring:
 		return Replay(o.inner, out)
 	case *aggregate:
+		return replayGroups(o.Config, o.table, period{}, out)
+	case *openAggregate:
 		return o.replay(out)
 	case *viewJoin:
 		return o.replay(out)
@@ -32,22 +35,39 @@ func (c Config) quiet() Config {
 	return c
 }
 
-func (a *aggregate) replay(out Emitter) error {
-	states, err := agg.NewTotal(&a.Node.Aggregate.Combine, groupTypes(a.Node))
+// replay emits only the windows that are open.
+func (o *openAggregate) replay(out Emitter) error {
+	for from := int64(math.MinInt64); ; {
+		end, ok, err := o.table.Next(from)
+		if err != nil || !ok {
+			return err
+		}
+		groups, err := o.table.Bucket(end)
+		if err == nil {
+			err = replayGroups(o.Config, groups, o.slider.grid.endingAt(end), out)
+		}
+		if from = end + 1; err != nil {
+			return err
+		}
+	}
+}
+
+func replayGroups(c Config, table *state.Keyed, window period, out Emitter) error {
+	states, err := agg.NewTotal(&c.Node.Aggregate.Combine, groupTypes(c.Node))
 	if err != nil {
 		return err
 	}
-	results, keys, size := newResults(a.quiet()), vec.New(types.Of(types.Bytea)), 0
+	results, keys, size := newResults(c.quiet()), vec.New(types.Of(types.Bytea)), 0
 	var slots []uint32
 	emit := func() error {
-		results.compute(states, func(slot uint32) []byte { return keys.Bytes(int(slot)) }, slots, period{}, 1)
+		results.compute(states, func(slot uint32) []byte { return keys.Bytes(int(slot)) }, slots, window, 1)
 		err := results.emit(nil, out)
 		states.Reset()
 		keys.Reset()
 		slots, size = slots[:0], 0
 		return err
 	}
-	err = a.table.Scan(func(key, stored []byte) error {
+	err = table.Scan(func(key, stored []byte) error {
 		slot := uint32(len(slots))
 		keys.AppendBytes(key)
 		states.Grow(len(slots) + 1)

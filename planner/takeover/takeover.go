@@ -24,6 +24,9 @@ type View struct {
 // those which stay would not have together.
 func Decide(c *catalog.Catalog, old, next View) (*plan.Takeover, error) {
 	d := &decision{catalog: c, old: old, next: next, twins: twins(old, next)}
+	if (!next.Keyed || d.keyCovers()) && next.Plan.Root().Expire == nil {
+		d.final = d.finalColumns()
+	}
 	t := &plan.Takeover{View: old.ID, Repairs: old.Failed}
 	for again := true; again; again = d.barConsumersOfBuilt(t.Steps) {
 		t.Rows = d.fate()
@@ -39,8 +42,8 @@ func Decide(c *catalog.Catalog, old, next View) (*plan.Takeover, error) {
 			WithHint("Change only the length of the TTL, or drop the view and create it again.")
 	case t.Rows == plan.Appended:
 		next.Keyed = next.Keyed && d.keyCovers() && (len(d.finalColumns()) > 0 || !old.Forgot && d.continues(t.Steps))
-	case (!next.Keyed || d.keyCovers()) && next.Plan.Root().Expire == nil:
-		t.Final = d.finalColumns()
+	default:
+		t.Final = d.final
 	}
 	if !next.Keyed {
 		next.Key = nil
@@ -57,6 +60,7 @@ type decision struct {
 	catalog   *catalog.Catalog
 	old, next View
 	twins     []int // for each new node, the old one that it can take over, or -1
+	final     []int // as in plan.Takeover
 }
 
 // sameResult returns the new node that has the old root's output, if all that
@@ -95,7 +99,7 @@ func (d *decision) steps(rows plan.RowFate) []plan.Step {
 		s, twin := &steps[i], d.twins[i]
 		switch {
 		case !wanted[i]:
-		case twin >= 0 && (!past[i] || i == same || replays(d.old.Plan.Nodes[twin], n)):
+		case twin >= 0 && (!past[i] || i == same || replays(d.old.Plan.Nodes[twin], n) || d.replaysOpenWindows(i)):
 			s.Kept, s.Replays = true, past[i]
 		case n.Scan != nil && !past[i]:
 			s.From = d.soleScan(n.Scan.Relation)
@@ -150,6 +154,36 @@ func replays(old, n *plan.Node) bool {
 	}
 	a, j := n.Aggregate, n.Join
 	return a != nil && a.Window == nil && a.Closing == nil || j != nil && j.Kind == plan.InnerJoin && !j.Nearest
+}
+
+// replaysOpenWindows reports whether a node stores each open window, and whether
+// the rows of all others are among the final ones that stay.
+func (d *decision) replaysOpenWindows(node int) bool {
+	a := d.next.Plan.Nodes[node].Aggregate
+	if a == nil || a.OnClose || a.Tables()[0] != plan.WindowsTable || d.old.TTL.Micros > 0 {
+		return false
+	}
+	return slices.ContainsFunc(d.final, func(c int) bool {
+		bound, start := origin(d.next.Plan, c, node), len(a.Group)
+		return bound == origin(d.old.Plan, c, d.twins[node]) && (bound == start+1 || bound == start && a.Window.Uniform())
+	})
+}
+
+// origin returns the column of a node whose watermark a column of the result has,
+// or -1 unless only projections, filters and exchanges lie between.
+func origin(p *plan.Plan, column, node int) int {
+	for n := p.Root(); n != p.Nodes[node]; n = p.Nodes[n.Inputs[0]] {
+		at := slices.IndexFunc(n.Marks, func(m plan.Mark) bool { return m.Column == column })
+		if at < 0 || n.Project == nil && n.Filter == nil && n.Exchange == nil {
+			return -1
+		}
+		terms := n.Marks[at].Terms
+		if len(terms) != 1 || terms[0] != (plan.MarkTerm{Column: terms[0].Column}) {
+			return -1
+		}
+		column = terms[0].Column
+	}
+	return column
 }
 
 // keyCovers reports whether the old rows are unique by the new key.
