@@ -27,6 +27,8 @@ import (
 // requestTimeout bounds one look at the cluster, retries included.
 const requestTimeout = 10 * time.Second
 
+var errSilent = errors.New("the brokers did not answer in time")
+
 // cluster is how to reach one topic.
 type cluster struct {
 	env     connector.Env
@@ -80,9 +82,10 @@ func (c *cluster) readSecurity(options *option.Reader) {
 	}
 }
 
-// connect returns a client, which dials when it is first used.
-func (c *cluster) connect(extra ...kgo.Opt) (*kgo.Client, error) {
-	options := append(extra, kgo.SeedBrokers(c.brokers...), kgo.ClientID("freshet"), kgo.DisableClientMetrics(),
+// connect returns a client, which dials when it is first used. Only the end of
+// ctx cuts a handshake short; that of a request's own context does not.
+func (c *cluster) connect(ctx context.Context, extra ...kgo.Opt) (*kgo.Client, error) {
+	options := append(extra, kgo.WithContext(ctx), kgo.SeedBrokers(c.brokers...), kgo.ClientID("freshet"), kgo.DisableClientMetrics(),
 		kgo.RequestRetries(3), kgo.MetadataMinAge(100*time.Millisecond))
 	if c.tls {
 		config, err := c.certificates.Config(c.env)
@@ -118,7 +121,7 @@ func (c *cluster) describe(ctx context.Context, client *kgo.Client) (kadm.TopicD
 
 // reach reports whether the cluster can be reached and has the topic.
 func (c *cluster) reach(ctx context.Context) error {
-	client, err := c.connect()
+	client, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -131,6 +134,9 @@ func (c *cluster) reach(ctx context.Context) error {
 func (c *cluster) explain(err error) error {
 	if _, done := errors.AsType[*sql.Error](err); done || err == nil {
 		return err
+	}
+	if errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		err = errSilent
 	}
 	failure := func(code sql.Code) *sql.Error {
 		return sql.Errorf(code, sql.NoPos, "Kafka topic %q at %s: %v", c.topic, strings.Join(c.brokers, ","), err)

@@ -52,15 +52,22 @@ func (s *scan) fetchFrom(ctx context.Context, broker int32) {
 			continue
 		}
 		waited = false
+		began := time.Now()
 		response, err := request.RequestWith(ctx, s.client.Broker(int(broker)))
 		if err == nil {
 			err = kerr.ErrorForCode(response.ErrorCode)
 		}
 		if err != nil {
-			s.change(func() { s.suspend(broker, err) })
+			s.change(func() { s.suspend(request, err) })
 			continue
 		}
-		s.receive(request, response, decompressor)
+		if !s.receive(request, response, decompressor) {
+			// A broker may answer at once with nothing, as where compaction has emptied the log's end.
+			select {
+			case <-time.After(roomWait - time.Since(began)):
+			case <-ctx.Done():
+			}
+		}
 	}
 }
 
@@ -96,7 +103,7 @@ func (s *scan) nextFetch(broker int32) (changed <-chan struct{}, request *kmsg.F
 	return s.changed, request, crowded && !hungry
 }
 
-func (s *scan) receive(request *kmsg.FetchRequest, response *kmsg.FetchResponse, decompressor kgo.Decompressor) {
+func (s *scan) receive(request *kmsg.FetchRequest, response *kmsg.FetchResponse, decompressor kgo.Decompressor) (moved bool) {
 	from := map[int32]int64{}
 	for _, wanted := range request.Topics[0].Partitions {
 		from[wanted.Partition] = wanted.FetchOffset
@@ -109,6 +116,12 @@ func (s *scan) receive(request *kmsg.FetchRequest, response *kmsg.FetchResponse,
 			}
 			options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted(), Partition: topic.Partitions[i].Partition}
 			got, next := kgo.ProcessFetchPartition(options, &topic.Partitions[i], decompressor, nil)
+			if got.Err != nil { // the client would step over a batch that it cannot read
+				if next = offset; len(got.Records) > 0 {
+					next = got.Records[len(got.Records)-1].Offset + 1
+				}
+			}
+			moved = moved || next > offset
 			f := fetched{records: got.Records, next: next}
 			for _, r := range got.Records {
 				f.bytes += len(r.Key) + len(r.Value) + recordOverhead
@@ -120,6 +133,7 @@ func (s *scan) receive(request *kmsg.FetchRequest, response *kmsg.FetchResponse,
 			s.mu.Unlock()
 		}
 	}
+	return moved
 }
 
 func (s *scan) enqueue(p *partition, f fetched, got kgo.FetchPartition) {
@@ -139,11 +153,11 @@ func (s *scan) enqueue(p *partition, f fetched, got kgo.FetchPartition) {
 
 func markOf(r *kgo.Record) *mark { return &mark{r.Offset, r.LeaderEpoch} }
 
-func (s *scan) suspend(broker int32, cause error) {
-	for _, p := range s.partitions {
-		if p.leader == broker {
-			p.suspend(cause)
-		}
+// suspend spares the broker's other partitions: only a fetch clears a failure, and
+// one that is full or at its end gets none.
+func (s *scan) suspend(failed *kmsg.FetchRequest, cause error) {
+	for _, wanted := range failed.Topics[0].Partitions {
+		s.partitions[wanted.Partition].suspend(cause)
 	}
 }
 

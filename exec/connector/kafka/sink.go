@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -28,6 +29,8 @@ const (
 
 	// sendBytes bounds the records that wait for the brokers' answer.
 	sendBytes = 16 << 20
+
+	commitTimeout = 3 * requestTimeout
 )
 
 var compressions = map[string]kgo.CompressionCodec{
@@ -48,6 +51,7 @@ type sink struct {
 	ctx         context.Context
 	client      *kgo.Client
 	begun       bool
+	unflushed   int // bytes
 	ended       uint64
 	committedAt time.Time
 	refused     atomic.Pointer[error] // the first record of the transaction that failed
@@ -67,7 +71,7 @@ func NewSink(env connector.Env, r *catalog.Relation, token string, options *opti
 	s.settings = []kgo.Opt{
 		kgo.TransactionalID(s.id), kgo.TransactionTimeout(options.Duration("transaction_timeout", defaultTransactionTimeout)),
 		kgo.DefaultProduceTopic(s.topic), kgo.ProducerBatchCompression(compressions[compression]), kgo.ProducerBatchMaxBytes(int32(messageBytes)),
-		kgo.MaxBufferedBytes(sendBytes), kgo.MaxBufferedRecords(sendBytes / recordOverhead), kgo.RecordDeliveryTimeout(requestTimeout),
+		kgo.MaxBufferedRecords(sendBytes/recordOverhead + 1), kgo.RecordDeliveryTimeout(requestTimeout),
 		// Later versions add groups to a transaction in another way than commitEpoch does.
 		kgo.MaxVersions(kversion.V3_8_0()),
 	}
@@ -87,7 +91,7 @@ func (s *sink) Forgets() {}
 
 // Open implements connector.Sink.
 func (s *sink) Open(ctx context.Context) (delivered uint64, err error) {
-	if s.client, err = s.connect(s.settings...); err != nil {
+	if s.client, err = s.connect(ctx, s.settings...); err != nil {
 		return 0, err
 	}
 	s.ctx = ctx
@@ -130,7 +134,20 @@ func (s *sink) send(key, value []byte) error {
 	}
 	record := &kgo.Record{Key: bytes.Clone(key), Value: bytes.Clone(value)}
 	s.client.Produce(s.ctx, record, s.sent)
+	if s.unflushed += len(key) + len(value) + recordOverhead; s.unflushed >= sendBytes {
+		return s.flush()
+	}
 	return s.refusal()
+}
+
+// flush also keeps the client's buffer from filling. Produce would then wait without
+// end for a broker that is gone, since a record that may have arrived never times out.
+func (s *sink) flush() error {
+	ctx, cancel := context.WithTimeout(s.ctx, commitTimeout)
+	defer cancel()
+	s.unflushed = 0
+	err := s.client.Flush(ctx)
+	return cmp.Or(s.refusal(), s.explain(err))
 }
 
 func (s *sink) sent(_ *kgo.Record, err error) {
@@ -154,12 +171,12 @@ func (s *sink) Commit() error {
 	if !s.begun {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, 3*requestTimeout)
-	defer cancel()
-	err := errors.Join(s.client.Flush(ctx), s.refusal())
-	if err == nil {
-		err = s.commitEpoch(ctx)
+	if err := s.flush(); err != nil {
+		return err
 	}
+	ctx, cancel := context.WithTimeout(s.ctx, commitTimeout)
+	defer cancel()
+	err := persist(ctx, s.commitEpoch)
 	if err == nil {
 		err = s.client.EndTransaction(ctx, kgo.TryCommit)
 	}
@@ -167,7 +184,23 @@ func (s *sink) Commit() error {
 	return s.explain(err)
 }
 
-// commitEpoch adds the last epoch to the transaction.
+// persist repeats a step while a coordinator answers that it is busy, loading or
+// moving. The client does that for its own requests, but not for those made by hand.
+func persist(ctx context.Context, step func(context.Context) error) error {
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
+		err := step(ctx)
+		if pause > requestTimeout/2 || !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// commitEpoch adds the last epoch to the transaction. It may be repeated.
 func (s *sink) commitEpoch(ctx context.Context) error {
 	producer, generation, err := s.client.ProducerID(ctx)
 	if err != nil {
@@ -211,7 +244,7 @@ func (s *sink) Close() {
 		cancel()
 	}
 	s.client.Close()
-	s.client, s.begun = nil, false
+	s.client, s.begun, s.unflushed = nil, false, 0
 	s.refused.Store(nil)
 	s.output.Reset()
 }

@@ -93,9 +93,10 @@ func (s *source) Open(columns []int, positions map[string][]byte) (connector.Sca
 		opened.add(from)
 	}
 	var err error
-	if opened.client, err = s.connect(); err != nil {
+	opened.fetching, opened.stop = context.WithCancel(context.Background())
+	if opened.client, err = s.connect(opened.fetching); err != nil {
+		opened.stop()
 		return nil, err
 	}
-	opened.fetching, opened.stop = context.WithCancel(context.Background())
 	return opened, nil
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,8 +28,9 @@ type gap struct {
 	what   string
 }
 
-// Refresh implements connector.Refresher.
+// Refresh implements connector.Refresher. If ctx ends meanwhile, so does the scan.
 func (s *scan) Refresh(ctx context.Context) error {
+	defer context.AfterFunc(ctx, s.stop)()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	asked := s.fetchedSoFar()
@@ -95,6 +97,9 @@ func (s *scan) survey(ctx context.Context, asked []extent) (v survey, err error)
 		var ends kadm.OffsetsForLeaderEpochs
 		ends, err = admin.OffsetForLeaderEpoch(ctx, epochs)
 		v.epochEnds = ends[s.topic]
+		for _, end := range v.epochEnds {
+			err = cmp.Or(err, end.Err) // after one more fetch, the log's break could not be seen
+		}
 	}
 	return v, err
 }
@@ -136,7 +141,7 @@ func (v survey) gapAfter(p *partition, asked extent) *gap {
 		return &gap{oldest, fmt.Sprintf("the topic was deleted and created again, with any records from offset %d on", p.fetchAt)}
 	case p.fetchAt < oldest && p.fetchAt == asked.offset:
 		return &gap{oldest, fmt.Sprintf("offsets %d to %d were deleted before they were read", p.fetchAt, oldest-1)}
-	case checked && epochEnd.Err == nil && epochEnd.EndOffset >= 0 && epochEnd.EndOffset <= asked.last.Offset:
+	case checked && epochEnd.EndOffset >= 0 && epochEnd.EndOffset <= asked.last.Offset:
 		return &gap{epochEnd.EndOffset, fmt.Sprintf("offsets %d to %d were read, but a new leader does not have them", epochEnd.EndOffset, asked.offset-1)}
 	case high < asked.offset:
 		return &gap{high, fmt.Sprintf("offsets %d to %d were read, but the log now ends before them", high, asked.offset-1)}
