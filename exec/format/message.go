@@ -103,13 +103,15 @@ type MessageWriter interface {
 type Emit func(key, value []byte) error
 
 // MessageOutput turns a changelog into messages. Package codec makes one for any
-// encoding. It belongs to one goroutine, and the same epoch always gives the same
-// messages in the same order.
+// encoding. It belongs to one goroutine, and the same changes in the same order
+// always give the same messages.
 type MessageOutput struct {
 	writer MessageWriter
 	pairs  pairing
 	buffer []byte
 	emit   Emit
+
+	removes bool
 }
 
 // NewMessageOutput completes a writer.
@@ -139,12 +141,16 @@ func (o *MessageOutput) EndEpoch(epoch uint64, emit Emit) error {
 	return o.pairs.end(epoch)
 }
 
+// Removes reports whether the message that is being emitted only takes a row away.
+func (o *MessageOutput) Removes() bool { return o.removes }
+
 // Reset forgets an epoch that has begun and will not end.
 func (o *MessageOutput) Reset() { o.pairs.reset() }
 
 func (o *MessageOutput) write(c *Change) (err error) {
 	l := o.pairs.Layout
 	row, diff := c.Flat()
+	o.removes = diff < 0
 	var key []byte
 	if o.buffer = o.buffer[:0]; l.Key != nil {
 		if o.buffer, err = o.writer.AppendKey(o.buffer, row); err != nil {

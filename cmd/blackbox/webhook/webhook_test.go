@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -29,6 +30,7 @@ type service struct {
 	trouble func(http.ResponseWriter)
 	bodies  map[string]string
 	rows    map[string]string
+	applied map[string]bool // by epoch and row
 	repeats int
 }
 
@@ -50,19 +52,23 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	} else {
 		s.bodies[key] = string(body)
-		s.apply(body)
+		s.apply(r.Header.Get("Freshet-Epoch"), body)
 	}
 	if s.trouble != nil {
 		s.trouble(w)
 	}
 }
 
-func (s *service) apply(body []byte) {
+func (s *service) apply(epoch string, body []byte) {
 	var changes []struct{ Key, Value json.RawMessage }
 	if err := json.Unmarshal(body, &changes); err != nil || len(changes) > 7 {
 		s.t.Errorf("%s: %v", body, err)
 	}
 	for _, c := range changes {
+		if s.applied[epoch+string(c.Key)] {
+			s.t.Errorf("the change of %s in epoch %s came again under another idempotency key", c.Key, epoch)
+		}
+		s.applied[epoch+string(c.Key)] = true
 		if s.rows[string(c.Key)] = string(c.Value); string(c.Value) == "null" {
 			delete(s.rows, string(c.Key))
 		}
@@ -76,11 +82,12 @@ func (s *service) set(trouble func(http.ResponseWriter)) {
 }
 
 func start(t *testing.T, token string) (*blackbox.Server, *service, *httptest.Server) {
-	s := &service{t: t, bodies: map[string]string{}, rows: map[string]string{}}
+	s := &service{t: t, bodies: map[string]string{}, rows: map[string]string{}, applied: map[string]bool{}}
 	far, server := httptest.NewServer(s), blackbox.Start(t)
 	t.Cleanup(far.Close)
 	server.Connect().Must(`CREATE TABLE t (n int) WITH (connector = 'generator', rows_per_second = 2000, rows = 8000, fields.n.min = 0, fields.n.max = 49);
-		CREATE MATERIALIZED VIEW v AS SELECT n, count(*) AS c FROM t GROUP BY n HAVING count(*) % 3 <> 0;
+		CREATE TABLE more (n int);
+		CREATE MATERIALIZED VIEW v AS SELECT n, count(*) AS c FROM (SELECT n FROM t UNION ALL SELECT n FROM more) u GROUP BY n HAVING count(*) % 3 <> 0;
 		CREATE SINK k FROM v WITH (connector = 'webhook', url = '` + far.URL + `', batch_rows = 7, header.authorization = 'Bearer ` + token + `') FORMAT UPSERT`)
 	return server, s, far
 }
@@ -123,13 +130,42 @@ func TestNothingIsLostAcrossKillsAndOutages(t *testing.T) {
 	}
 }
 
+func TestNothingIsLostAcrossRestartsOfTheService(t *testing.T) {
+	t.Parallel()
+	server, s, far := start(t, "open-sesame")
+	conn := server.Connect()
+	for i := range 3 {
+		time.Sleep(rand.N(300 * time.Millisecond))
+		far.CloseClientConnections()
+		far.Close()
+		conn.Must(fmt.Sprintf("INSERT INTO more VALUES (%d); CHECKPOINT", 100+i)) // in case the generator has ended
+		awaitState(t, conn, "failing")
+		listener, err := net.Listen("tcp", far.Listener.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		far = &httptest.Server{Listener: listener, Config: &http.Server{Handler: s}}
+		far.Start()
+		t.Cleanup(far.Close)
+		awaitState(t, conn, "running")
+	}
+	s.expectView(conn)
+}
+
+func awaitState(t *testing.T, conn *blackbox.Conn, state string) {
+	t.Helper()
+	for began := time.Now(); conn.Must("SELECT state FROM freshet.sinks").Rows[0] != state; time.Sleep(20 * time.Millisecond) {
+		if time.Since(began) > blackbox.Patience {
+			t.Fatalf("the sink is not %s", state)
+		}
+	}
+}
+
 func TestRefusalIsShownAndMended(t *testing.T) {
 	t.Parallel()
 	server, s, far := start(t, "wrong-word")
 	conn := server.Connect()
-	for conn.Must("SELECT state FROM freshet.sinks").Rows[0] != "failing" {
-		time.Sleep(20 * time.Millisecond)
-	}
+	awaitState(t, conn, "failing")
 	if _, err := conn.Run("FLUSH", ""); err == nil || !strings.Contains(err.Error(), "401 Unauthorized") {
 		t.Errorf("FLUSH: %v", err)
 	}

@@ -2,16 +2,21 @@
 //
 // A request is a JSON array of changes of one epoch. Its Idempotency-Key is a hash
 // of the sink, the epoch, its place in the epoch and its body. So a repeat has
-// the key of the first, and no two requests that differ share one, even if the
-// epoch has been computed again in another order.
+// the key of the first, and no two requests that differ share one.
+//
+// Another number of workers computes an epoch again in another order, so updates
+// are sorted. Else a service could take an old one for new, and skip the repeat
+// of the one that has replaced it. Append-only rows keep their order.
 package webhook
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +35,8 @@ const (
 	defaultBatchRows = 1000
 	// batchBytes ends a request early, unless one change is larger by itself.
 	batchBytes = 512 << 10
+	// An epoch is sorted in runs of sortBytes.
+	sortBytes = 32 << 20
 )
 
 type sink struct {
@@ -37,6 +44,7 @@ type sink struct {
 	token     string
 	output    *format.MessageOutput
 	upsert    bool
+	sorts     bool
 	batchRows int
 
 	ctx     context.Context
@@ -44,6 +52,15 @@ type sink struct {
 	sent    int // requests of the epoch
 	body    []byte
 	changes int // in body
+
+	held []element // not yet in a request
+	text []byte
+}
+
+// element is where one change is in sink.text.
+type element struct {
+	start, end int
+	removes    bool
 }
 
 // New reads the options of a webhook sink, and returns it unopened.
@@ -51,7 +68,7 @@ func New(env connector.Env, r *catalog.Relation, token string, options *option.R
 	if encoding := r.Connector.Encode; encoding != "" && encoding != "json" {
 		return nil, sql.Errorf(sql.FeatureNotSupported, sql.NoPos, "a webhook cannot send ENCODE %s", strings.ToUpper(encoding)).WithHint("Use ENCODE JSON.")
 	}
-	s := &sink{token: token, upsert: r.Connector.Format == "upsert", batchRows: int(options.Int("batch_rows", defaultBatchRows, 1, 1_000_000))}
+	s := &sink{token: token, sorts: !r.AppendOnly, upsert: r.Connector.Format == "upsert", batchRows: int(options.Int("batch_rows", defaultBatchRows, 1, 1_000_000))}
 	var err error
 	if s.output, err = codec.NewMessageOutput(r, r.Name, options, zone); err != nil {
 		return nil, err
@@ -85,6 +102,9 @@ func (s *sink) EndEpoch(epoch uint64) error {
 	s.epoch = epoch
 	err := s.output.EndEpoch(epoch, s.add)
 	if err == nil {
+		err = s.release()
+	}
+	if err == nil {
 		err = s.post()
 	}
 	s.sent = 0
@@ -95,17 +115,41 @@ func (s *sink) add(key, value []byte) error {
 	if value == nil && !s.upsert {
 		return nil // a tombstone that only serves a log's compaction
 	}
-	if s.changes == s.batchRows || len(s.body)+len(key)+len(value) > batchBytes {
-		if err := s.post(); err != nil {
-			return err
-		}
+	start := len(s.text)
+	if s.upsert {
+		s.text = append(appendOrNull(append(appendOrNull(append(s.text, `{"key":`...), key), `,"value":`...), value), '}')
+	} else {
+		s.text = append(s.text, value...)
 	}
-	s.body, s.changes = append(s.body, ','), s.changes+1
-	if !s.upsert {
-		s.body = append(s.body, value...)
+	s.held = append(s.held, element{start, len(s.text), s.output.Removes()})
+	if s.sorts && len(s.text) < sortBytes {
 		return nil
 	}
-	s.body = append(appendOrNull(append(appendOrNull(append(s.body, `{"key":`...), key), `,"value":`...), value), '}')
+	return s.release()
+}
+
+// release moves the held elements into requests, and posts those that are full.
+func (s *sink) release() error {
+	slices.SortFunc(s.held, func(a, b element) int {
+		switch {
+		case a.removes == b.removes:
+			return bytes.Compare(s.text[a.start:a.end], s.text[b.start:b.end])
+		case a.removes:
+			return -1
+		}
+		return 1
+	})
+	for _, e := range s.held {
+		if s.changes == s.batchRows || len(s.body)+e.end-e.start > batchBytes {
+			if err := s.post(); err != nil {
+				return err
+			}
+		}
+		s.body, s.changes = append(append(s.body, ','), s.text[e.start:e.end]...), s.changes+1
+	}
+	if s.held, s.text = s.held[:0], s.text[:0]; cap(s.text) > batchBytes {
+		s.held, s.text = nil, nil
+	}
 	return nil
 }
 
