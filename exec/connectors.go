@@ -49,6 +49,7 @@ func (c *connectors) running() ([]*reader, map[catalog.ID]*deliver.Delivery) {
 
 // reconcileConnectors runs exactly the connectors that the latest version needs.
 func (l *loop) reconcileConnectors() {
+	l.stopDeliveries(func(id catalog.ID) bool { return l.latest.Relation(id) == nil })
 	l.renewConnectors()
 	l.reconcileLookups()
 	readers, sinks := l.connectors.running()
@@ -134,7 +135,18 @@ func (l *loop) startDelivery(r *machine.Relation) *deliver.Delivery {
 	})
 }
 
+// stopDeliveries precedes closing them one by one.
+func (l *loop) stopDeliveries(ends func(catalog.ID) bool) {
+	_, sinks := l.connectors.running()
+	for id, delivery := range sinks {
+		if ends(id) {
+			delivery.Stop()
+		}
+	}
+}
+
 func (l *loop) closeConnectors() {
+	l.stopDeliveries(func(catalog.ID) bool { return true })
 	l.lookups.close()
 	readers, sinks := l.connectors.running()
 	for _, r := range readers {

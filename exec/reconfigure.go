@@ -57,7 +57,11 @@ func (l *loop) renewConnectors() {
 	readers, sinks := l.connectors.running()
 	readers, sinks = slices.Clone(readers), maps.Clone(sinks)
 	owners := map[catalog.ID]bool{}
-	for _, r := range reconfigured(before, l.latest.Catalog) {
+	renewed := reconfigured(before, l.latest.Catalog)
+	l.stopDeliveries(func(id catalog.ID) bool {
+		return slices.ContainsFunc(renewed, func(r *catalog.Relation) bool { return r.ID == id })
+	})
+	for _, r := range renewed {
 		if delivery := sinks[r.ID]; delivery != nil {
 			delivery.Close()
 			sinks[r.ID] = l.startDelivery(l.latest.Relation(r.ID))

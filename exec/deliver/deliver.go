@@ -90,6 +90,10 @@ func Start(c Config) *Delivery {
 	return d
 }
 
+// Stop begins to Close, and does not block. So many deliveries can share one wait
+// for targets that do not answer.
+func (d *Delivery) Stop() { d.stop() }
+
 // Close commits the whole epochs that were written, and ends the delivery.
 func (d *Delivery) Close() {
 	d.stop()
