@@ -147,3 +147,11 @@ func TestTheChangelogOutlivesForgottenRows(t *testing.T) {
 	db.expect("SELECT k FROM changes(e) ORDER BY k", "2", "3", "4")
 	db.expect("SELECT k FROM e ORDER BY k", "2", "3", "4")
 }
+
+func TestStateOverForgottenRowsIsUnbounded(t *testing.T) {
+	db := newDB(t, nil)
+	const perKey = "AS SELECT k, sum(n) FROM w GROUP BY k"
+	db.run(ttlEvents, "CREATE MATERIALIZED VIEW w AS SELECT k, count(*) AS n FROM TUMBLE(e, ts, INTERVAL '1 second') GROUP BY k, window_end TTL INTERVAL '8 seconds'",
+		"CREATE MATERIALIZED VIEW grows "+perKey, "CREATE MATERIALIZED VIEW bounded "+perKey+" TTL INTERVAL '1 hour'")
+	db.expect("SELECT relation, retention FROM freshet.state_tables WHERE relation <> 'w' ORDER BY 1", "bounded ttl", "grows unbounded")
+}

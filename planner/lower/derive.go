@@ -12,6 +12,7 @@ import (
 // append-only, its keys, its watermarks, where its rows are, and its state.
 func (l *lowering) derive(o *operator, inputs []*operator) {
 	o.finite = o.Scan == nil && !slices.ContainsFunc(inputs, func(in *operator) bool { return !in.finite })
+	o.sticks = slices.ContainsFunc(inputs, func(in *operator) bool { return in.sticks && !in.finite })
 	switch {
 	case o.Scan != nil: // it has its relation's
 		if o.Keyed {
@@ -87,7 +88,7 @@ func (o *operator) retention() plan.Retention {
 	switch {
 	case o.finite:
 		return plan.ByLimit
-	case o.AppendOnly:
+	case o.AppendOnly, o.sticks:
 		return plan.Unbounded
 	}
 	return plan.ByInput

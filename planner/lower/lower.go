@@ -74,6 +74,7 @@ type operator struct {
 	placement       []int
 
 	finite bool // its output has a bounded number of rows, whatever the data
+	sticks bool // some of its rows come from a relation that forgets them, so nothing retracts them
 }
 
 // stream is an operator, and where logical columns are in its output. Renaming
@@ -135,6 +136,11 @@ func (l *lowering) add(node *plan.Node, inputs ...*operator) *operator {
 		node.Inputs = append(node.Inputs, input.index)
 	}
 	l.derive(o, inputs)
+	for i, s := range o.State {
+		if s.Retention == plan.ByInput && o.sticks && len(inputs) == 1 {
+			o.State[i].Retention = plan.Unbounded
+		}
+	}
 	l.plan.Nodes = append(l.plan.Nodes, node)
 	return o
 }

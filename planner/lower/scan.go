@@ -25,7 +25,9 @@ func scannedColumns(root logical.Node) map[catalog.ID][]int {
 
 func (l *lowering) scan(n *logical.Scan) stream {
 	node, at := l.scanNode(n)
-	return stream{l.add(node), at}
+	o := l.add(node)
+	o.sticks = n.Relation.TTL.Forgets
+	return stream{o, at}
 }
 
 // scanNode returns the node of a scan, and where its columns are.
