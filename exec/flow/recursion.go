@@ -75,7 +75,12 @@ func (r *recursion) found(_ int, in *vec.Batch) error {
 func (r *recursion) EndEpoch(out op.Emitter) error {
 	r.out = out
 	step := r.stepAnew
-	if first := r.chainStart(); first >= 0 && len(r.inputs[0]) > 0 {
+	switch first := r.chainStart(); {
+	case first < 0 && len(r.inputs[0]) == 0: // a step may have rows of its own, as in a UNION
+		if err := step(nil); err != nil {
+			return err
+		}
+	case first >= 0 && len(r.inputs[0]) > 0:
 		g, _, err := r.run(nil)
 		if err != nil {
 			return err

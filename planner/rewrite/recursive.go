@@ -12,7 +12,7 @@ func (d *domain) pushRecursive(n *logical.Recursive) (logical.Node, []logical.Co
 	n.Step = logical.Transform(n.Step, func(node logical.Node) logical.Node {
 		w, ok := node.(*logical.Working)
 		if !ok || w.Of != n.Name {
-			return node
+			return d.numberCuts(node) // a LIMIT above those rows is now correlated
 		}
 		own, carried := w.Output, d.Renew(d.outer)
 		w.Output = slices.Concat(own, carried)
