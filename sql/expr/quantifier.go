@@ -90,10 +90,22 @@ func (q *quantifier) buildSet() {
 	}
 }
 
+// pollPairs is how many pairs may be compared between two polls.
+const pollPairs = 1 << 16
+
 func (q *quantifier) comparePairs(n *node) {
 	lefts, rights := q.compare.Args[0], q.compare.Args[1]
+	var stop error
+	unpolled := 0
 	for row := range n.values.Ints {
 		n.values.Ints[row] = q.decisive ^ 1
+		if env := q.compare.Env; unpolled > pollPairs && env != nil && env.Poll != nil {
+			stop, unpolled = env.Poll(0), 0
+		}
+		if stop != nil {
+			n.fail(row, stop)
+			continue
+		}
 		place := 0
 		if q.array.scope == n.scope {
 			place = row
@@ -104,6 +116,7 @@ func (q *quantifier) comparePairs(n *node) {
 		if q.array.values.IsNull(place) {
 			n.values.Nulls.Set(row)
 		}
+		unpolled += q.elems.Len()
 		for i := range q.elems.Len() {
 			lefts.AppendFrom(q.left.values, row)
 			rights.AppendFrom(q.elems, i)

@@ -20,10 +20,9 @@ func init() {
 			def(name+"_array_length", sig{t, tInt4}, try1(jsonArrayLength)).doc("Counts the elements of a JSON array."),
 		)
 	}
-	contains := func(a, b []byte) int64 { return truth(types.JSONBContains(a, b)) }
 	register(
-		def("@>", sig{tJSONB, tJSONB, tBool}, map2(contains)).total().doc("Tells whether an array or jsonb value contains another."),
-		def("<@", sig{tJSONB, tJSONB, tBool}, map2(func(a, b []byte) int64 { return contains(b, a) })).total().
+		def("@>", sig{tJSONB, tJSONB, tBool}, jsonbContains(0, 1)).total().doc("Tells whether an array or jsonb value contains another."),
+		def("<@", sig{tJSONB, tJSONB, tBool}, jsonbContains(1, 0)).total().
 			doc("Tells whether an array or jsonb value is contained in another."),
 		def("?", sig{tJSONB, tText, tBool}, map2(func(value, key []byte) int64 { return truth(jsonbHas(value, key)) })).total().
 			doc("Tells whether a string is a key or an element at the top of a jsonb value."),
@@ -32,6 +31,18 @@ func init() {
 	)
 	registerJSONBSubscripts()
 	registerJSONCasts()
+}
+
+// jsonbContains tests whether one argument contains another.
+func jsonbContains(whole, part int) Kernel {
+	return func(c *Call) {
+		a, b, out, nulls := arg[[]byte](c, whole), arg[[]byte](c, part), slots[int64](c.Out), c.strictNulls()
+		for i := range out {
+			if !nulls.Has(i) {
+				out[i] = truth(types.JSONBContains(a[i], b[i], c.spend))
+			}
+		}
+	}
 }
 
 // jsonFinder returns the part of a document that a row's other arguments
@@ -190,6 +201,7 @@ func jsonbHasKeys(anyOne bool) func(*workspace, *Call) {
 		tryRows(c, func(row int) (int64, error) {
 			keys := w.elements(c.Args[1], row)
 			for i := range keys.Len() {
+				c.spend(len(c.Args[0].Bytes(row)))
 				if !keys.IsNull(i) && jsonbHas(c.Args[0].Bytes(row), keys.Bytes(i)) == anyOne {
 					return truth(anyOne), nil
 				}

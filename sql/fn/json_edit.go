@@ -16,9 +16,9 @@ func init() {
 		defJSON("jsonb_set", sig{tJSONB, tTextArray, tJSONB, tJSONB}, strictly(editJSONBPath)).
 			doc("Replaces the part of a jsonb value at a path, or adds it unless the last argument is false."),
 		defJSON("jsonb_set", sig{tJSONB, tTextArray, tJSONB, tBool, tJSONB}, strictly(editJSONBPath)),
-		def("jsonb_strip_nulls", sig{tJSONB, tJSONB}, build1(func(dst, value []byte) ([]byte, error) {
-			return stripJSONNulls(dst, value), nil
-		})).total().doc("Deletes the object members that are null, at every depth."),
+		def("jsonb_strip_nulls", sig{tJSONB, tJSONB}, func(c *Call) {
+			build1(func(dst, value []byte) ([]byte, error) { return stripJSONNulls(c, dst, value), nil })(c)
+		}).total().doc("Deletes the object members that are null, at every depth."),
 		def("jsonb_pretty", sig{tJSONB, tText}, func(c *Call) {
 			build1(func(dst, value []byte) ([]byte, error) { return indentJSON(c, dst, value, 0), nil })(c)
 		}).doc("Prints a jsonb value with one item to a line, indented."),
@@ -86,6 +86,7 @@ func deleteJSONBKeys(w *workspace, c *Call, dst []byte, row int) ([]byte, error)
 		from, to = 0, keys.Len()
 	}
 	return filterJSON(dst, c.Args[0].Bytes(row), func(_ int64, item []byte) bool {
+		c.spend(to - from)
 		for i := from; i < to; i++ {
 			if !keys.IsNull(i) && isJSONString(item, keys.Bytes(i)) {
 				return false
@@ -185,17 +186,18 @@ func (e *jsonEdit) applyToArray(dst, array []byte, level int) (_ []byte, err err
 	return append(dst, ']'), err
 }
 
-func stripJSONNulls(dst, value []byte) []byte {
+func stripJSONNulls(c *Call, dst, value []byte) []byte {
+	c.spend(len(value))
 	if types.JSONKindOf(value) < types.JSONArray {
 		return append(dst, value...)
 	}
 	dst = append(dst, value[0])
 	for element := range types.JSONElements(value) {
-		dst = stripJSONNulls(nextJSONItem(dst), element)
+		dst = stripJSONNulls(c, nextJSONItem(dst), element)
 	}
 	for key, member := range types.JSONMembers(value) {
 		if types.JSONKindOf(member) != types.JSONNull {
-			dst = stripJSONNulls(appendJSONMember(dst, key, nil), member)
+			dst = stripJSONNulls(c, appendJSONMember(dst, key, nil), member)
 		}
 	}
 	return append(dst, value[len(value)-1])
@@ -205,6 +207,7 @@ func indentJSON(c *Call, dst, value []byte, depth int) []byte {
 	if types.JSONKindOf(value) < types.JSONArray || pastValueLimit(c, dst) {
 		return append(dst, value...)
 	}
+	c.spend(len(value)) // each level reads all that is nested in it
 	separator := ""
 	newLine := func(depth int) {
 		dst = append(append(dst, separator...), '\n')

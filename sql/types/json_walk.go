@@ -89,9 +89,7 @@ func JSONLength(container []byte) int {
 // nextJSONValue returns the key or value of a container that follows position
 // at, and where it ends. It returns nil at the end of the container.
 func nextJSONValue(text []byte, at int) (value []byte, end int) {
-	for text[at] <= ' ' || text[at] == ',' || text[at] == ':' {
-		at++
-	}
+	at = skipJSONSeparators(text, at)
 	switch end = at; text[at] {
 	case ']', '}':
 		return nil, at
@@ -105,6 +103,13 @@ func nextJSONValue(text []byte, at int) (value []byte, end int) {
 		}
 	}
 	return text[at:end:end], end
+}
+
+func skipJSONSeparators(text []byte, at int) int {
+	for text[at] <= ' ' || text[at] == ',' || text[at] == ':' {
+		at++
+	}
+	return at
 }
 
 func jsonStringEnd(text []byte, at int) int {

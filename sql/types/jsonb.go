@@ -11,10 +11,14 @@ func AppendJSONBKey(dst, value []byte) []byte {
 	if string(value) == "[]" { // at the top, PostgreSQL sorts it before the scalars
 		return append(dst, 0)
 	}
-	return appendNestedJSONBKey(dst, value)
+	if JSONKindOf(value) < JSONArray {
+		return appendScalarJSONBKey(dst, value)
+	}
+	dst, _ = appendContainerJSONBKey(dst, value, 0)
+	return dst
 }
 
-func appendNestedJSONBKey(dst, value []byte) []byte {
+func appendScalarJSONBKey(dst, value []byte) []byte {
 	kind := JSONKindOf(value)
 	dst = append(dst, byte(kind))
 	switch kind {
@@ -22,14 +26,31 @@ func appendNestedJSONBKey(dst, value []byte) []byte {
 		return append(append(dst, JSONBString(value)...), 0)
 	case JSONNumber:
 		return appendJSONBNumberKey(dst, value)
-	case JSONNull, JSONBoolean:
-		return append(dst, value[0])
 	}
-	dst = binary.BigEndian.AppendUint32(dst, uint32(JSONLength(value)))
-	for part, at := nextJSONValue(value, 1); part != nil; part, at = nextJSONValue(value, at) {
-		dst = appendNestedJSONBKey(dst, part)
+	return append(dst, value[0])
+}
+
+// appendContainerJSONBKey takes the array or object at text[at], and returns its
+// end too. It reads each byte once, however deep it lies.
+func appendContainerJSONBKey(dst, text []byte, at int) (_ []byte, end int) {
+	kind, lengthAt, parts := JSONKindOf(text[at:]), len(dst)+1, uint32(0)
+	dst = append(dst, byte(kind), 0, 0, 0, 0)
+	for at++; ; parts++ {
+		switch at = skipJSONSeparators(text, at); text[at] {
+		case ']', '}':
+			if kind == JSONObject {
+				parts /= 2
+			}
+			binary.BigEndian.PutUint32(dst[lengthAt:], parts)
+			return dst, at + 1
+		case '[', '{':
+			dst, at = appendContainerJSONBKey(dst, text, at)
+		default:
+			var scalar []byte
+			scalar, at = nextJSONValue(text, at)
+			dst = appendScalarJSONBKey(dst, scalar)
+		}
 	}
-	return dst
 }
 
 // appendJSONBNumberKey writes the number of whole digits, then all digits but
@@ -46,15 +67,16 @@ func appendJSONBNumberKey(dst, number []byte) []byte {
 	return dst
 }
 
-// JSONBContains reports whether a @> b.
-func JSONBContains(a, b []byte) bool {
+// JSONBContains reports whether a @> b. That can take the product of their sizes,
+// so it tells spend about how many bytes it is going to read.
+func JSONBContains(a, b []byte, spend func(bytes int)) bool {
 	if JSONKindOf(a) == JSONArray && JSONKindOf(b) < JSONArray { // only at the top
-		return hasJSONBElement(a, b)
+		return hasJSONBElement(a, b, spend)
 	}
-	return containsNestedJSONB(a, b)
+	return containsNestedJSONB(a, b, spend)
 }
 
-func containsNestedJSONB(a, b []byte) bool {
+func containsNestedJSONB(a, b []byte, spend func(int)) bool {
 	kind := JSONKindOf(a)
 	switch {
 	case kind != JSONKindOf(b):
@@ -64,8 +86,9 @@ func containsNestedJSONB(a, b []byte) bool {
 	case kind < JSONArray:
 		return bytes.Equal(a, b)
 	}
+	spend(len(a) + len(b))
 	for element := range JSONElements(b) {
-		if !hasJSONBElement(a, element) {
+		if !hasJSONBElement(a, element, spend) {
 			return false
 		}
 	}
@@ -78,16 +101,17 @@ func containsNestedJSONB(a, b []byte) bool {
 			}
 			value, at = nextJSONValue(a, at)
 		}
-		if !containsNestedJSONB(value, want) {
+		if !containsNestedJSONB(value, want, spend) {
 			return false
 		}
 	}
 	return true
 }
 
-func hasJSONBElement(array, want []byte) bool {
+func hasJSONBElement(array, want []byte, spend func(int)) bool {
+	spend(len(array))
 	for element := range JSONElements(array) {
-		if containsNestedJSONB(element, want) {
+		if containsNestedJSONB(element, want, spend) {
 			return true
 		}
 	}

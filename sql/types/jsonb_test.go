@@ -71,7 +71,7 @@ func FuzzJSON(f *testing.F) {
 		if again, err := AppendJSONB(nil, value); err != nil || !bytes.Equal(again, value) {
 			t.Fatalf("%q becomes %q and then %q, %v", text, value, again, err)
 		}
-		if !JSONBContains(value, value) || len(AppendJSONBKey(nil, value)) == 0 {
+		if !JSONBContains(value, value, func(int) {}) || len(AppendJSONBKey(nil, value)) == 0 {
 			t.Fatalf("%q does not contain itself, or has no key", value)
 		}
 		var want, got any
