@@ -11,7 +11,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgproto3"
+
 	"freshet/planner"
+	"freshet/sql"
+	"freshet/sql/catalog"
 	sqlparse "freshet/sql/parse"
 	"freshet/sql/parse/lex"
 )
@@ -49,6 +53,13 @@ func TestLimits(t *testing.T) {
 		"repeat":        {"54000", "SELECT repeat('x', 1000000000)"},
 		"pattern":       {"54000", "SELECT 'x' ~ repeat('x', 65537)"},
 		"savepoints":    {"54000", "BEGIN;" + strings.Repeat("SAVEPOINT a;", 100_001)},
+		"parameters":    {"42P02", "PREPARE p AS SELECT $65536"},
+		"declared":      {"42P02", "PREPARE p (" + listOf("int", 65_536, ",") + ") AS SELECT 1"},
+		"settings":      {"54000", listOf("SET a.b# = 1", 1001, ";")},
+		"setting bytes": {"54000", "SELECT set_config('a.b' || g, repeat('x', 400000), false) FROM generate_series(1, 3) g"},
+		"comment":       {"54000", "COMMENT ON TABLE t IS '" + strings.Repeat("x", 1<<20+1) + "'"},
+		"secret":        {"54000", "CREATE SECRET s AS '" + strings.Repeat("x", 64<<10+1) + "'"},
+		"expressions":   {"54001", "WITH c AS (SELECT ARRAY[" + listOf("#", 4000, ",") + "] FROM t) " + listOf("TABLE c", 900, " UNION ALL ")},
 		"sort":          {"53200", "SELECT g" + endless + " ORDER BY 1"},
 		"groups":        {"53200", "SELECT DISTINCT g" + endless},
 		"recursion":     {"53200", "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r, (VALUES (1), (2)) v) SELECT count(*) FROM r"},
@@ -65,10 +76,77 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+// Each of these is reached exactly, and has room again once something is freed.
+func TestSessionLimits(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit      int
+		make, free string
+	}{
+		"prepared statements": {100_000, "PREPARE x# AS SELECT", "DEALLOCATE x0"},
+		"cursors":             {10_000, "DECLARE x# CURSOR WITH HOLD FOR SELECT", "CLOSE x0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn := connect(t, start(t), listOf(c.make, c.limit, ";")).PgConn()
+			another := strings.ReplaceAll(c.make, "#", "")
+			wantCode(t, conn.Exec(t.Context(), another).Close(), "54000")
+			if err := conn.Exec(t.Context(), c.free+";"+another).Close(); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+func TestPortalLimit(t *testing.T) {
+	p := logIn(t, start(t), "BEGIN")
+	p.exchange("ParseComplete", parse("SELECT"), flushMessage)
+	binds := make([]pgproto3.FrontendMessage, 1000)
+	for round := range 10 {
+		for i := range binds {
+			binds[i] = &pgproto3.Bind{DestinationPortal: fmt.Sprint(round, "-", i)}
+		}
+		p.exchange(listOf("BindComplete", len(binds), ", "), append(binds, flushMessage)...)
+	}
+	p.exchange("ERROR 54000, ready E", bind(), syncMessage)
+}
+
+func TestMostParameters(t *testing.T) {
+	args := make([]any, 65_535)
+	for i := range args {
+		args[i] = i
+	}
+	conn := connect(t, start(t))
+	wantValue(t, conn, 65_534, "SELECT max(n) FROM (VALUES "+listOf("($@::int)", len(args), ",")+") v (n)", args...)
+}
+
+func TestUserLimit(t *testing.T) {
+	c := openEngine(t).Catalog()
+	access := c.Access().Clone()
+	for len(access.Users) < 10_000 {
+		access.Users = append(access.Users, catalog.User{ID: access.NextUser, Name: fmt.Sprint("u", access.NextUser)})
+		access.NextUser++
+	}
+	statements, err := sqlparse.Statements("CREATE USER another")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = planner.Plan(planner.Context{Catalog: c.WithAccess(access)}, statements[0])
+	if err == nil || sql.AsError(err).Code != sql.ProgramLimitExceeded {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestValueSize(t *testing.T) {
 	conn := connect(t, serve(t, Config{Engine: openEngineWith(t, 2<<30)}))
 	for _, value := range []string{"s || s", "ARRAY[s, s]", "string_agg(s, s)", "array_agg(s)"} {
 		wantCode(t, conn.PgConn().Exec(t.Context(), "SELECT "+value+" IS NULL FROM (SELECT repeat('x', 33 << 20) s) s, generate_series(1, 2)").Close(), "54000")
+	}
+}
+
+func TestCopyRowSize(t *testing.T) {
+	conn := connect(t, start(t), "CREATE TABLE t (s text)")
+	for _, format := range []string{"text", "csv"} {
+		_, err := conn.PgConn().CopyFrom(t.Context(), strings.NewReader(strings.Repeat("x", 64<<20+1)+"\n"), "COPY t FROM STDIN (FORMAT "+format+")")
+		wantCode(t, err, "54000")
 	}
 }
 
@@ -80,6 +158,7 @@ func TestLongOperationsStop(t *testing.T) {
 		"many searches": "SELECT regexp_replace(repeat('a', 900000), '(a|b)*[cd]|a', '', 'g')",
 		"LIKE":          "SELECT repeat('a', 3000000) LIKE '%' || repeat('a_', 200000) || 'b%'",
 		"translate":     "SELECT translate(repeat('a', 3000000), repeat('b', 3000000), '')",
+		"LIKE ANY":      "SELECT count(*) FROM generate_series(1, 3000) g WHERE g::text LIKE ANY (string_to_array(repeat('b', 300000), NULL))",
 		"large values":  "SELECT max(md5(repeat(s, 60000) || g)) FROM t, generate_series(1, 1000000000) g",
 		"cross join":    "SELECT count(*) FROM generate_series(1, 10000000000) a, generate_series(1, 1000) b WHERE a + b < 0",
 		"sort":          "SELECT g FROM generate_series(1, 1000000000000) g ORDER BY -g LIMIT 1",

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"math"
 
 	"freshet/planner"
 	"freshet/sql"
@@ -14,6 +15,9 @@ import (
 
 // prepareStatement runs PREPARE.
 func (s *Session) prepareStatement(st *ast.Prepare) error {
+	if len(st.Types) > math.MaxUint16 { // more than a client can be told of, or bind
+		return sql.Errorf(sql.UndefinedParameter, st.Types[math.MaxUint16].Pos, "a statement can have at most %d parameters", math.MaxUint16)
+	}
 	var declared []types.Type
 	for _, name := range st.Types {
 		planned, err := s.planSelect(&ast.Cast{Pos: name.Pos, Arg: &ast.Literal{Kind: ast.NullLiteral}, Type: name})

@@ -14,9 +14,11 @@ import (
 	"freshet/sql"
 )
 
-// maxAssigned bounds the settings of one session, since clients may invent
-// dotted names.
-const maxAssigned = 1000
+// These bound the settings of one session, since clients may invent dotted names.
+const (
+	maxAssigned      = 1000
+	maxAssignedBytes = 1 << 20
+)
 
 // Values is one state of all settings. The fields are the parsed forms of those
 // that statements consult.
@@ -70,8 +72,13 @@ func (v *Values) With(name, text string) (*Values, error) {
 	}
 	next.assigned = maps.Clone(v.assigned)
 	next.assigned[name] = text
-	if len(next.assigned) > maxAssigned {
-		return nil, sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "a session can hold at most %d settings", maxAssigned)
+	size := 0
+	for key, value := range next.assigned {
+		size += len(key) + len(value)
+	}
+	if len(next.assigned) > maxAssigned || size > maxAssignedBytes {
+		return nil, sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "a session can hold at most %d settings, of %d MiB in all", maxAssigned, maxAssignedBytes>>20).
+			WithHint("Keep large values in a table.")
 	}
 	return &next, nil
 }
