@@ -58,7 +58,7 @@ func (m *Machine) backfill(e *epoch, n *node, i int, from *node) ([]vec.Chunk, [
 // aheadOfOthers reports whether a backfilling scan should wait for another that
 // is further behind in event time.
 func aheadOfOthers(n *node, i int) bool {
-	scans := flow.Scans(n.Plan)
+	scans := n.view.scans
 	own := leastMark(scans[i], n.Feeds[i].Marks)
 	for j, other := range n.Feeds {
 		if other.Backfill != nil && !n.Waits(j) && own != types.EndOfTime && leastMark(scans[j], other.Marks) < own {

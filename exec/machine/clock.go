@@ -16,8 +16,8 @@ func (n *node) due(clockMicros int64) bool {
 // woken reports whether an epoch has something for a view that is neither a net
 // change nor the watermark of a column.
 func (m *Machine) woken(e *epoch, n *node) bool {
-	return n.due(e.ClockMicros) || slices.ContainsFunc(n.view.scans, func(scan *plan.Scan) bool {
-		return scan.Versions != nil && e.slices[feedID{scan.Relation, 0}] != nil
+	return n.due(e.ClockMicros) || slices.ContainsFunc(n.view.scans, func(node *plan.Node) bool {
+		return node.Scan.Versions != nil && e.slices[feedID{node.Scan.Relation, 0}] != nil
 	})
 }
 

@@ -20,7 +20,7 @@ func (m *Machine) idle(n *node, i int) bool {
 	if progress := n.Feeds[i].Progress; progress != nil {
 		return progress.Idle
 	}
-	from := m.nodes[n.view.scans[i].Relation]
+	from := m.nodes[n.view.scans[i].Scan.Relation]
 	switch {
 	case n.Feeds[i].Backfill != nil:
 		return false
@@ -62,7 +62,7 @@ func leadMark(n *node, scans []*plan.Node, inputs []flow.Input) (lead types.Even
 // settleMarks gives each input its watermarks around the epoch, which never go
 // back, and leaves out the rows that are below them.
 func (m *Machine) settleMarks(e *epoch, n *node, inputs []flow.Input) (err error) {
-	scans := flow.Scans(n.Plan)
+	scans := n.view.scans
 	for i := range scans {
 		n.Feeds[i].Idle = m.idle(n, i)
 	}

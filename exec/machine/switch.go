@@ -87,7 +87,8 @@ func (h *handover) complete() error {
 	view, next, graph := h.view, h.next, h.next.view.graph
 	next.touch()
 	inputs := make([]flow.Input, len(next.Feeds))
-	for i, scan := range next.view.scans {
+	for i, node := range next.view.scans {
+		scan := node.Scan
 		feed, step := &next.Feeds[i], next.scanStep(i)
 		before := feed.Marks
 		if step.Kept {

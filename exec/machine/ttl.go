@@ -24,7 +24,7 @@ func (m *Machine) seen(n *node) Seen {
 	for i := range n.Feeds {
 		from := n
 		if n.view != nil {
-			from = m.nodes[n.view.scans[i].Relation]
+			from = m.nodes[n.view.scans[i].Scan.Relation]
 		}
 		if !from.HasEventTime() {
 			continue

@@ -74,7 +74,7 @@ func (r *Relation) Waits(i int) bool {
 
 // timedInput is input for any scan: also one that waits, or that reads versions.
 func (m *Machine) timedInput(e *epoch, n *node, i int) (flow.Input, error) {
-	scan, feed := n.view.scans[i], &n.Feeds[i]
+	scan, feed := n.view.scans[i].Scan, &n.Feeds[i]
 	if feed.Backfill != nil && n.Waits(i) {
 		return flow.Input{After: slices.Clone(feed.Marks)}, nil
 	}
@@ -83,7 +83,7 @@ func (m *Machine) timedInput(e *epoch, n *node, i int) (flow.Input, error) {
 	if err != nil || scan.Versions == nil {
 		return in, err
 	}
-	columns := flow.Scans(n.Plan)[i].Types()
+	columns := n.view.scans[i].Types()
 	r := &versionReader{scan: scan, batch: vec.NewBatch(columns), out: stored.NewPacker(columns)}
 	from, marks := m.nodes[scan.Relation], flow.NoMarks(len(columns))
 	if from.AppendOnly {

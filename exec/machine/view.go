@@ -21,7 +21,7 @@ import (
 // view is the running plan of a materialized view or a sink.
 type view struct {
 	graph      *flow.Graph
-	scans      []*plan.Scan
+	scans      []*plan.Node
 	zone       *time.Location
 	collectors []*stored.Collector // for each worker
 	errors     []leftOut           // for each worker
@@ -34,9 +34,7 @@ func (m *Machine) start(n *node) (err error) {
 	if v.zone, err = types.LoadZone(n.Zone); err != nil {
 		return err
 	}
-	for _, scan := range flow.Scans(n.Plan) {
-		v.scans = append(v.scans, scan.Scan)
-	}
+	v.scans = flow.Scans(n.Plan)
 	v.errors = make([]leftOut, m.config.Workers)
 	v.forgetting = make([]forgetting, m.config.Workers)
 	for range m.config.Workers {
@@ -153,7 +151,8 @@ func (m *Machine) compute(e *epoch, n *node) error {
 
 // fed reports whether the epoch has rows or a new watermark for a view.
 func (m *Machine) fed(e *epoch, n *node) bool {
-	for i, scan := range n.view.scans {
+	for i, node := range n.view.scans {
+		scan := node.Scan
 		input := m.nodes[scan.Relation]
 		if len(input.changes) > 0 || e.slices[feedID{n.ID, i}] != nil || m.idle(n, i) != n.Feeds[i].Idle {
 			return true
@@ -169,7 +168,7 @@ func (m *Machine) fed(e *epoch, n *node) bool {
 
 // input returns what scan i of a view emits in this epoch.
 func (m *Machine) input(e *epoch, n *node, i int) (flow.Input, error) {
-	scan, feed := n.view.scans[i], &n.Feeds[i]
+	scan, feed := n.view.scans[i].Scan, &n.Feeds[i]
 	from := m.nodes[scan.Relation]
 	columns := append([]int{}, scan.Columns...) // never nil, which would mean all
 	switch {
