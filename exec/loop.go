@@ -295,9 +295,9 @@ func (l *loop) apply(record *machine.Record) error {
 	if largest == 0 {
 		return l.machine.Apply(record)
 	}
-	before := l.dir.Store().MemoryBytes()
+	before, began := l.dir.Store().MemoryBytes(), time.Now()
 	err := l.machine.Apply(record)
-	l.connectors.pool.Observe(largest, all+max(0, l.dir.Store().MemoryBytes()-before))
+	l.connectors.pool.Observe(largest, all+max(0, l.dir.Store().MemoryBytes()-before), time.Since(began))
 	return err
 }
 

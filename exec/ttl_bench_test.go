@@ -38,7 +38,8 @@ func cpuTime(b *testing.B) time.Duration {
 
 // BenchmarkEverNewKeys streams keys that never come back through a view with a TTL.
 // It logs the peak sizes and the throughput of each tenth of the input, and compares
-// the ninth with the second. The first fills the state, and the last empties it.
+// the eighth and ninth with the second and third, since one alone may hold no
+// checkpoint. The first fills the state, and the last empties it.
 func BenchmarkEverNewKeys(b *testing.B) {
 	for b.Loop() {
 		db := newDB(b, func(c *Config) {
@@ -78,17 +79,16 @@ func sampleView(db *testDB) (s ttlSample) {
 }
 
 func reportTenths(b *testing.B, tenths []ttlSample) {
-	var perSecond, perCPUSecond []float64
+	bounds := slices.Concat([]ttlSample{{}}, tenths)
+	perSecond := func(from, to int) float64 {
+		return (bounds[to].keys - bounds[from].keys) / (bounds[to].wall - bounds[from].wall).Seconds()
+	}
 	for i, s := range tenths {
-		last := slices.Concat([]ttlSample{{}}, tenths)[i]
-		perSecond = append(perSecond, (s.keys-last.keys)/(s.wall-last.wall).Seconds())
-		perCPUSecond = append(perCPUSecond, (s.keys-last.keys)/(s.cpu-last.cpu).Seconds())
-		b.Logf("%9.0f keys: %8.0f entries, %5.0f MiB in memory, %5.0f MiB on disk, %8.0f keys/s, %8.0f keys per CPU second",
-			s.keys, s.entries, s.memoryBytes/(1<<20), s.diskBytes/(1<<20), perSecond[i], perCPUSecond[i])
+		b.Logf("%9.0f keys: %8.0f entries, %5.0f MiB in memory, %5.0f MiB on disk, %8.0f keys/s",
+			s.keys, s.entries, s.memoryBytes/(1<<20), s.diskBytes/(1<<20), perSecond(i, i+1))
 	}
 	b.ReportMetric(tenths[9].keys/tenths[9].wall.Seconds(), "keys/s")
-	b.ReportMetric(perSecond[8]/perSecond[1], "end/start")
-	b.ReportMetric(perCPUSecond[8]/perCPUSecond[1], "end/start-cpu")
+	b.ReportMetric(perSecond(7, 9)/perSecond(1, 3), "end/start")
 }
 
 // auditTime does the run's work on fingerprints again, alone: each key is sought

@@ -3,6 +3,7 @@ package intake
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A reader's queue is sized between these. The pieces that are being read when
@@ -14,6 +15,9 @@ const (
 	// queueGrowth is how much larger a queue may be than the last slice. After a
 	// lull queues are thus small, and a burst shows its cost before it fills them.
 	queueGrowth = 4
+
+	// longestEpoch is what source input may take of an epoch, for which commits wait.
+	longestEpoch = 500 * time.Millisecond
 )
 
 // Pool is what all readers of a server share. It is safe for concurrent use.
@@ -46,12 +50,13 @@ func (p *Pool) Still(take func()) {
 }
 
 // Observe sizes the queues by an epoch whose largest slice had sliceBytes of
-// rows, and which took costBytes of memory in all. The size of the input alone
-// says little: a row of three bytes can make a group of three hundred.
-func (p *Pool) Observe(sliceBytes, costBytes int64) {
+// rows, and which took some time and costBytes of memory in all. The size of the
+// input alone says little: a row of three bytes can make a group of three hundred.
+// Nor does the memory, if the epoch frees as much as it takes.
+func (p *Pool) Observe(sliceBytes, costBytes int64, took time.Duration) {
 	if sliceBytes == 0 {
 		return
 	}
-	scale := min(queueGrowth, float64(p.epochBytes)/float64(max(costBytes, 1)))
+	scale := min(queueGrowth, float64(p.epochBytes)/float64(max(costBytes, 1)), float64(longestEpoch)/float64(max(took, 1)))
 	p.queueBytes.Store(min(max(int64(scale*float64(sliceBytes)), minQueueBytes), maxQueueBytes))
 }

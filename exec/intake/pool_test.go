@@ -20,7 +20,7 @@ func TestQueuesFollowTheCostOfEpochs(t *testing.T) {
 		{8 * mib, 512 * mib, mib},
 		{100, 200, minQueueBytes},
 	} {
-		if pool.Observe(c.slice, c.cost); pool.queueBytes.Load() != c.want {
+		if pool.Observe(c.slice, c.cost, time.Millisecond); pool.queueBytes.Load() != c.want {
 			t.Errorf("%+v: got %d", c, pool.queueBytes.Load())
 		}
 	}
@@ -55,4 +55,11 @@ func TestPanicStopsOnlyItsReaderAndLosesNothing(t *testing.T) {
 	}
 	r.stop()
 	r.expect(2*second, 1, 2)
+}
+
+func TestSlowEpochsShrinkTheQueues(t *testing.T) {
+	pool := NewPool(1, 64<<20)
+	if pool.Observe(8<<20, 0, 4*longestEpoch); pool.queueBytes.Load() != 2<<20 {
+		t.Errorf("queues of %d bytes follow 8 MiB that took four times too long", pool.queueBytes.Load())
+	}
 }

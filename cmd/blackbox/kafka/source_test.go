@@ -120,7 +120,7 @@ func TestCreateSaysWhatIsWrong(t *testing.T) {
 	r.refused("CREATE SOURCE s (n int)"+r.with("absent"), "42704", "Create the topic")
 	r.refused("CREATE SOURCE s (n int)"+r.with("a,b"), "22023", "one topic")
 	r.refused("CREATE SOURCE s (n int)"+r.with("in", "start = 'soon'"), "22023", "earliest")
-	r.refused("CREATE SOURCE s (n int)"+r.with("in", "strat = 'latest'"), "22023", `"start"`)
+	r.refused("CREATE SOURCE s (n int)"+r.with("in", "stard = 'latest'"), "22023", `"start"`)
 	r.refused("CREATE SOURCE s (n int)"+r.with("in", "tls_ca_file = '../outside.pem'"), "42501", "")
 	r.refused("CREATE SOURCE s (n int) INCLUDE color AS c"+r.with("in"), "22023", "timestamp")
 	r.refused("CREATE SOURCE s (n int) INCLUDE key AS k WITH (connector = 'generator')", "0A000", "Kafka")
