@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"freshet/exec/connector"
 	"freshet/exec/connector/registry"
