@@ -33,13 +33,14 @@ type reading struct {
 }
 
 func (e *Engine) newReading(ctx context.Context, v *machine.Version, writes edit.Set, c Call) *reading {
-	c.Env.Epoch, c.Env.Canceled = v.Epoch, ctx.Done()
-	r := &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &c.Env, notice: c.Notice, warned: c.Warned, runners: c.Runners}
+	env := c.Env
+	env.Epoch, env.Canceled = v.Epoch, ctx.Done()
+	r := &reading{engine: e, ctx: ctx, version: v, writes: writes, env: &env, notice: c.Notice, warned: c.Warned, runners: c.Runners}
 	return r.withCatalog(c.Session)
 }
 
 // scan returns the function that emits the rows of a Scan node.
-func (r *reading) scan(node *plan.Node) (func(op.Emitter) error, error) {
+func (r *reading) scan(node *plan.Node, scanner *edit.Scanner) (func(op.Emitter) error, error) {
 	s := node.Scan
 	if computed := r.scanComputed(s); computed != nil {
 		return computed, nil
@@ -60,7 +61,7 @@ func (r *reading) scan(node *plan.Node) (func(op.Emitter) error, error) {
 	}
 	within, err := r.keyRange(relation.Relation, s.Seek)
 	return func(emit op.Emitter) error {
-		return r.writes.Scan(r.version.Snapshot, relation.Relation, s.Columns, within, emit)
+		return scanner.Scan(r.writes, r.version.Snapshot, relation.Relation, within, emit)
 	}, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"weak"
 
+	"freshet/exec/edit"
 	"freshet/exec/flow"
 	"freshet/exec/op"
 	"freshet/exec/stored"
@@ -18,12 +19,13 @@ import (
 // runner evaluates a one-off plan with the operators that views use: one worker,
 // one epoch, and state that never reaches the disk.
 type runner struct {
-	scans   []*plan.Node
-	inputs  []flow.Input
-	graph   *flow.Graph
-	store   *state.Store
-	out     *stored.Batcher
-	reserve func(bytes int) error
+	scans    []*plan.Node
+	scanners []edit.Scanner
+	inputs   []flow.Input
+	graph    *flow.Graph
+	store    *state.Store
+	out      *stored.Batcher
+	reserve  func(bytes int) error
 
 	attempt
 }
@@ -88,6 +90,7 @@ func holdsState(n *plan.Node) bool {
 func newRunner(p *plan.Plan) *runner {
 	q := &runner{scans: flow.Scans(p), store: state.Scratch()}
 	for _, node := range q.scans {
+		q.scanners = append(q.scanners, edit.Scanner{Columns: node.Scan.Columns})
 		q.inputs = append(q.inputs, flow.Input{After: slices.Repeat([]types.EventTime{types.EndOfTime}, len(node.Columns))})
 	}
 	q.out = stored.NewBatcher(p.Root().Types(), func(b *vec.Batch) error { return q.emit(b) })
@@ -133,7 +136,7 @@ func (r *reading) runWith(q *runner, p *plan.Plan, emit op.Emitter) (err error) 
 	q.attempt = attempt{ctx: r.ctx, env: *r.env, emit: emit, memory: share{budget: &r.engine.memory, what: "query"}}
 	defer q.memory.release()
 	for i := 0; i < len(q.scans) && err == nil; i++ {
-		q.inputs[i].Read, err = r.scan(q.scans[i])
+		q.inputs[i].Read, err = r.scan(q.scans[i], &q.scanners[i])
 	}
 	if err == nil && q.graph == nil {
 		err = q.build(p)

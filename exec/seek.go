@@ -46,7 +46,7 @@ func (r *reading) keyRange(relation *catalog.Relation, seek *plan.Seek) (*edit.R
 		bounds[i] = keys[0]
 	}
 	for _, prefix := range prefixes {
-		within.Spans = append(within.Spans, stored.Span{From: slices.Concat(prefix, bounds[0]), To: stored.PrefixEnd(slices.Concat(prefix, bounds[1]))})
+		within.Spans = append(within.Spans, stored.Span{From: append(slices.Clip(prefix), bounds[0]...), To: stored.PrefixEnd(append(slices.Clip(prefix), bounds[1]...))})
 	}
 	return within, nil
 }
@@ -58,6 +58,10 @@ func (r *reading) keyPrefixes(choices []plan.Choice) (prefixes [][]byte, used in
 		keys, err := r.keys(choices[used])
 		if err != nil || len(prefixes)*len(keys) > max(maxSeekKeys, len(prefixes), len(keys)) {
 			return prefixes, used, err
+		}
+		if used == 0 {
+			prefixes = keys
+			continue
 		}
 		longer := make([][]byte, 0, len(prefixes)*len(keys))
 		for _, prefix := range prefixes {
@@ -72,7 +76,7 @@ func (r *reading) keyPrefixes(choices []plan.Choice) (prefixes [][]byte, used in
 
 // keys returns the distinct keys of the values that are not NULL, in order.
 func (r *reading) keys(choice plan.Choice) (keys [][]byte, err error) {
-	values, err := evaluate(slices.Concat(choice.Values, choice.Arrays), r.env)
+	values, err := evaluate(append(slices.Clip(choice.Values), choice.Arrays...), r.env)
 	for i, v := range values {
 		if i >= len(choice.Values) && !v.IsNull(0) {
 			elements := vec.New(v.Type.Elem())

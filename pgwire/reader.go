@@ -44,6 +44,10 @@ type reader struct {
 	unread int // bytes of the current message's body
 	body   []byte
 
+	bind     pgproto3.Bind
+	describe pgproto3.Describe
+	execute  pgproto3.Execute
+
 	watching  bool
 	watcher   *time.Timer
 	watchDone chan struct{}
@@ -141,9 +145,9 @@ func (r *reader) readBody() ([]byte, error) {
 	return r.body, nil
 }
 
-// decode reads the current message. Its byte slices are valid until the next one is read.
+// decode reads the current message. It is valid until the next one is read.
 func (r *reader) decode(kind byte) (pgproto3.FrontendMessage, error) {
-	message := newMessage(kind)
+	message := r.message(kind)
 	if message == nil {
 		return nil, r.fail(violation("invalid frontend message type %d", kind))
 	}
@@ -157,16 +161,17 @@ func (r *reader) decode(kind byte) (pgproto3.FrontendMessage, error) {
 	return message, nil
 }
 
-func newMessage(kind byte) pgproto3.FrontendMessage {
+// message returns an empty message, or one that decoding overwrites.
+func (r *reader) message(kind byte) pgproto3.FrontendMessage {
 	switch kind {
 	case 'B':
-		return &pgproto3.Bind{}
+		return &r.bind
 	case 'C':
 		return &pgproto3.Close{}
 	case 'D':
-		return &pgproto3.Describe{}
+		return &r.describe
 	case 'E':
-		return &pgproto3.Execute{}
+		return &r.execute
 	case 'F':
 		return &pgproto3.FunctionCall{}
 	case 'H':
@@ -183,7 +188,7 @@ func newMessage(kind byte) pgproto3.FrontendMessage {
 
 func (r *reader) shrink() {
 	if cap(r.body) > idleBufferBytes {
-		r.body = nil
+		r.body, r.bind = nil, pgproto3.Bind{}
 	}
 }
 

@@ -100,17 +100,19 @@ func (w *writer) describe(shape session.Shape) {
 		w.send(&pgproto3.NoData{})
 		return
 	}
-	fields := make([]pgproto3.FieldDescription, len(shape.Columns))
+	start, wire := len(w.buf), binary.BigEndian
+	buf := wire.AppendUint16(append(w.buf, 'T', 0, 0, 0, 0), uint16(len(shape.Columns)))
 	for i, c := range shape.Columns {
-		fields[i] = pgproto3.FieldDescription{
-			Name: []byte(c.Name), TableOID: uint32(c.Origin.Relation), TableAttributeNumber: c.Origin.Number, DataTypeOID: c.Type.OID(),
-			DataTypeSize: c.Type.WireSize(), TypeModifier: c.Type.WireModifier(),
-		}
+		format := uint16(pgproto3.TextFormat)
 		if shape.Binary.At(i) {
-			fields[i].Format = pgproto3.BinaryFormat
+			format = pgproto3.BinaryFormat
 		}
+		buf = wire.AppendUint16(wire.AppendUint32(append(append(buf, c.Name...), 0), uint32(c.Origin.Relation)), c.Origin.Number)
+		buf = wire.AppendUint16(wire.AppendUint32(buf, c.Type.OID()), uint16(c.Type.WireSize()))
+		buf = wire.AppendUint16(wire.AppendUint32(buf, uint32(c.Type.WireModifier())), format)
 	}
-	w.send(&pgproto3.RowDescription{Fields: fields})
+	wire.PutUint32(buf[start+1:], uint32(len(buf)-start-1))
+	w.buf = buf
 }
 
 // dataRow formats each value straight into the buffer, and fills in lengths afterwards.

@@ -27,20 +27,34 @@ func (r *Range) holds(key []byte) bool {
 
 var everything = &Range{Spans: []stored.Span{{}}}
 
-// Scan emits some columns of the rows that r holds in base, as s changes them.
-// Every weight is 1, and within may be nil. Any number of goroutines may scan a
-// Set that does not change.
-func (s Set) Scan(base *state.Snapshot, r *catalog.Relation, columns []int, within *Range, emit func(*vec.Batch) error) error {
-	t := s.changesTo(r)
-	if within == nil && r.IsLog() {
-		return t.scanLog(base, r, columns, emit)
+// Scanner reads some columns of a relation. It keeps its buffers from one scan to
+// the next, since making them would be a large part of reading one row. It belongs
+// to one goroutine, and is not used again after an error.
+type Scanner struct {
+	Columns []int
+
+	unchanged Table
+	out       *stored.Batcher
+	picked    vec.Batch
+	emit      func(*vec.Batch) error
+}
+
+func (c *Scanner) pick(b *vec.Batch) error {
+	c.picked = vec.Batch{Cols: b.Pick(c.picked.Cols[:0], c.Columns), Weights: b.Weights}
+	return c.emit(&c.picked)
+}
+
+// Scan emits the rows that r holds in base, as s changes them. Every weight is 1,
+// and within may be nil. Any number of scanners may read a Set that does not change.
+func (c *Scanner) Scan(s Set, base *state.Snapshot, r *catalog.Relation, within *Range, emit func(*vec.Batch) error) error {
+	if c.unchanged.relation != r {
+		c.unchanged.relation, c.out = r, stored.NewRowBatcher(r, c.pick)
 	}
-	within = cmp.Or(within, everything)
-	var picked vec.Batch
-	out := stored.NewRowBatcher(r, func(b *vec.Batch) error {
-		picked = vec.Batch{Cols: b.Pick(picked.Cols[:0], columns), Weights: b.Weights}
-		return emit(&picked)
-	})
+	t, out := cmp.Or(s[r.ID], &c.unchanged), c.out
+	if within == nil && r.IsLog() {
+		return t.scanLog(base, r, c.Columns, emit)
+	}
+	within, c.emit = cmp.Or(within, everything), emit
 	committed := base.Rows(stored.RowsID(cmp.Or(within.Index, r)))
 	defer committed.Close()
 	var err error

@@ -28,6 +28,12 @@ func (s *Session) flush(ctx context.Context, view *catalog.Relation) error {
 			return err
 		}
 	}
+	if s.txn.writes > 0 {
+		s.notice(sql.Notice{
+			Warning: true, Code: sql.Warning, Message: "this transaction's writes are not committed, so they are not waited for",
+			Hint: "The statements of one message are one transaction. Put COMMIT before this one, or send it by itself.",
+		})
+	}
 	err := s.engine.Flush(ctx, view)
 	if err == nil || ctx.Err() != nil || c.Access().IsAdmin(s.login.UserID) {
 		return err
