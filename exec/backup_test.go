@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -60,8 +59,7 @@ func TestRestoreStartsATimeline(t *testing.T) {
 		db.expect(fmt.Sprintf("SELECT count(*) FROM changes(t, %d)", kept-1), fmt.Sprint(1+round))
 		db.refuses(fmt.Sprintf("SELECT * FROM changes(t, %d)", lost), sql.ObjectNotInPrerequisiteState)
 		db.expectCode(db.Flush(t.Context(), nil), sql.ObjectNotInPrerequisiteState)
-		db.micros.Add(time.Hour.Microseconds()) // the other sink's file is due
-		db.run("INSERT INTO u VALUES (3)")
+		db.check(db.Flush(t.Context(), db.Catalog().Lookup("public", "calm")))
 		db.await("SELECT name, state, lag = 0 OR state = 'failing' FROM freshet.sinks", "calm running t", "k failing t")
 		db.expect("SELECT name FROM freshet.sinks WHERE error LIKE '%lost in a restore%'", "k")
 		db.close()

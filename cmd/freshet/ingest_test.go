@@ -140,6 +140,8 @@ func TestIdempotencyKeys(t *testing.T) {
 		c.ingest(`422`, "t", `{"k":3}`, key)
 	}
 	c.ingest(`409`, "t", `{"k":1}`, "Idempotency-Key: two")
+	c.ingest(`409`, "t", `{"k":1}`, "Idempotency-Key: "+strings.Repeat("k", 255))
+	c.ingest(`400`, "t", `{"k":1}`, "Idempotency-Key: "+strings.Repeat("k", 256))
 	c.play(`admin: SELECT count(*) FROM t => 2`)
 }
 

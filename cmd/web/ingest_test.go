@@ -4,8 +4,12 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
+
+	"freshet/sql"
 )
 
 func TestBodiesShareALimit(t *testing.T) {
@@ -19,6 +23,13 @@ func TestBodiesShareALimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	if err := read(1); !errors.Is(err, errBusy) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestABodyThatStallsIsATimeout(t *testing.T) {
+	stalled := httptest.NewRequest(http.MethodPost, "/", iotest.ErrReader(os.ErrDeadlineExceeded))
+	if _, err := new(Server).readBody(httptest.NewRecorder(), stalled); err == nil || statusOf(sql.AsError(err).Code) != http.StatusRequestTimeout {
 		t.Errorf("got %v", err)
 	}
 }
