@@ -27,7 +27,9 @@ func (p *planner) replaceView(s *ast.CreateView, old, r *catalog.Relation) (plan
 	if err != nil {
 		return nil, err
 	}
-	if r.AppendOnly && !old.AppendOnly { // its log has retractions, so it cannot become its contents
+	// A log that has retractions cannot become the contents, and a query that reads
+	// nothing has no later rows to which it could apply.
+	if r.AppendOnly && (!old.AppendOnly || p.isOtherConstant(old, r, compiled)) {
 		again := newPlanner(p.Context, p.mode)
 		again.updating = true
 		statement, err := again.createView(s)
@@ -55,6 +57,12 @@ func (p *planner) replaceView(s *ast.CreateView, old, r *catalog.Relation) (plan
 	replace.Takeover.AllowPartial = option.Read(set).Bool(partialHistoryOption, false)
 	replace.Weakens, err = p.checkDependants(old, r)
 	return replace, err
+}
+
+// isOtherConstant reports whether r gives old another query, and one that reads no relation.
+func (p *planner) isOtherConstant(old, r *catalog.Relation, compiled *plan.Plan) bool {
+	reads := slices.ContainsFunc(compiled.Nodes, func(n *plan.Node) bool { return n.Scan != nil })
+	return !reads && r.TTL.Micros == old.TTL.Micros && !takeover.Same(p.Running(old.ID).Plan, compiled)
 }
 
 func (p *planner) readsAny(inputs []catalog.ID, target catalog.ID, seen map[catalog.ID]bool) bool {

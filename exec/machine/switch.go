@@ -271,10 +271,30 @@ func (h *handover) mergeCounts() error {
 		view.Counts = Counts{}
 	}
 	view.Counts.Add(next.Counts)
-	if h.Repairs && h.Rows == plan.Appended { // it has missed the input since it failed
+	missed := h.Repairs && h.Rows == plan.Appended // the input since it failed
+	if missed || h.suppressesRows() || rowsStay && view.hasMarks() && takeover.MovesBounds(view.Plan, next.Plan) {
 		view.Counts.book(Counts{PartialHistory: true}, h.e.ClockMicros)
 	}
 	return h.ledger.withdrawErrorsOf(view.ID, gone)
+}
+
+// suppressesRows reports whether a rebuilt deduplication has more rows than the view,
+// whose keys it takes for emitted and so will never emit.
+func (h *handover) suppressesRows() bool {
+	for i, n := range h.next.Plan.Nodes {
+		a := n.Aggregate
+		if h.Steps[i].Built && (n.First != nil || a != nil && len(a.Calls) == 0) {
+			return h.Rows == plan.Appended && !h.view.Forgot && h.next.Rows > h.view.Rows
+		}
+	}
+	return false
+}
+
+// hasMarks reports whether any input has given n a watermark.
+func (n *node) hasMarks() bool {
+	return slices.ContainsFunc(n.Feeds, func(f Feed) bool {
+		return slices.ContainsFunc(f.Marks, func(mark types.EventTime) bool { return mark != types.NoWatermark })
+	})
 }
 
 // waits returns those of the built and of the kept lookups, in the new plan's order.
