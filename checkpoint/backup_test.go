@@ -184,7 +184,7 @@ func TestPowerCutsDuringUploadAndCollection(t *testing.T) {
 	l.advance(t, 1, true)
 	ok(t, errors.Join(l.Shelf().Keep("dropped", time.Now()), l.Shelf().Drop("dropped"), l.Close()))
 
-	for i, cut := range disk.cuts {
+	for i, cut := range sampled(disk.cuts) {
 		lost := cut.disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(0, 0))})
 		if got := epochsIn(t, backedUp(cut.disk, "/data")); got < cut.local {
 			t.Fatalf("cut %d: a restart has %d epochs of %d", i, got, cut.local)
@@ -254,7 +254,7 @@ func TestPowerCutsDuringRestoreAndWarmUp(t *testing.T) {
 	if got := epochsIn(t, Config{FS: disk.Unwrap(), Path: "/new"}); got != 5 {
 		t.Fatalf("without the backup there are %d epochs", got)
 	}
-	for i, cut := range disk.cuts {
+	for i, cut := range sampled(disk.cuts) {
 		l := mustOpen(t, backedUp(cut.disk, "/new"))
 		if l.checkBulk(t, 9); l.last != 5 || len(l.Shelf().List()) != 1 {
 			t.Fatalf("cut %d: %d epochs and %d names", i, l.last, len(l.Shelf().List()))
@@ -268,7 +268,7 @@ func TestAnInterruptedRestoreIsNotServed(t *testing.T) {
 	_, err := FromDirectory(t.Context(), Config{FS: disk, Path: "/new"}, "/data", "kept")
 	ok(t, err)
 	refused := 0
-	for _, cut := range disk.cuts {
+	for _, cut := range sampled(disk.cuts) {
 		to := Config{FS: cut.disk, Path: "/new"}
 		if to.checkNoRestore() == nil {
 			continue // nothing had begun

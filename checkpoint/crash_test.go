@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -151,6 +152,24 @@ func checkRecovery(fs vfs.FS, acked uint64) error {
 	return errors.Join(err, l.commit(), l.Close())
 }
 
+// stride is the step from one fault to the next, which a short run widens.
+func stride() int {
+	if testing.Short() {
+		return 7
+	}
+	return 1
+}
+
+func sampled[T any](cuts []T) iter.Seq2[int, T] {
+	return func(yield func(int, T) bool) {
+		for i, cut := range cuts {
+			if i%stride() == 0 && !yield(i, cut) {
+				return
+			}
+		}
+	}
+}
+
 func TestPowerCutAtEveryWrite(t *testing.T) {
 	type crash struct {
 		disk  *vfs.MemFS
@@ -184,7 +203,7 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 		if acked.Load() != 18 {
 			t.Fatalf("seed %d: %d epochs were acknowledged, want 18", seed, acked.Load())
 		}
-		for i, c := range crashes {
+		for i, c := range sampled(crashes) {
 			if err := checkRecovery(c.disk, c.acked); err != nil {
 				t.Fatalf("seed %d, before write %d of %d, %+v: %v\n%s", seed, i, len(crashes), c.op, err, c.disk)
 			}
@@ -197,7 +216,7 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 func TestErrorAtEveryWrite(t *testing.T) {
 	pristine := vfs.NewCrashableMem()
 	check(t, checkRecovery(pristine, 0))
-	for n := int64(1); ; n++ {
+	for n := int64(1); ; n += int64(stride()) {
 		var writes atomic.Int64
 		var acked atomic.Uint64
 		mem := pristine.CrashClone(vfs.CrashCloneCfg{})

@@ -11,11 +11,18 @@ import (
 
 var seeds = flag.Uint64("seeds", 6, "how many seeds the random tests try")
 
+func seedCount() uint64 {
+	if testing.Short() {
+		return min(*seeds, 2)
+	}
+	return *seeds
+}
+
 // TestViewsEqualTheirQueries checks the law: whatever the workers, the sizes of
 // transactions and backfill slices, the memory budget and the crashes, each view
 // and each changelog holds what its query returns from scratch.
 func TestViewsEqualTheirQueries(t *testing.T) {
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			db := newDB(t, func(c *Config) { c.Workers, c.Limits.BackfillRows = 1+r.IntN(5), 1+r.IntN(200) })

@@ -52,7 +52,7 @@ func randomWrite(r *rand.Rand) string {
 // writes, cancels and crashes. At every epoch that is read, the view is the old
 // query or the new one, and its changelog, an index and a dependant agree with it.
 func TestAReplacedViewEqualsOneOfItsQueries(t *testing.T) {
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			db := newDB(t, func(c *Config) { c.Workers, c.Limits.BackfillRows = 1+r.IntN(5), 1+r.IntN(12) })

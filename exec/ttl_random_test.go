@@ -13,7 +13,7 @@ import (
 // and it stays exact if no key outlives the TTL. Exact or not, it is the same for any
 // workers, memory and crashes, and in the end all of its state is freed.
 func TestExactViewsWithATTLEqualTheirQueries(t *testing.T) {
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 5))
 			run := &ttlRun{

@@ -11,7 +11,7 @@ import (
 // TestSessionsFollowUpdates checks that deletes and updates split and merge sessions.
 func TestSessionsFollowUpdates(t *testing.T) {
 	query := sessions("k", "3 hours").fill("SELECT k, window_start, window_end, count(*), sum(v) FROM $a GROUP BY 1, 2, 3")
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		r, db := rand.New(rand.NewPCG(seed, 2)), newDB(t, nil)
 		db.run("CREATE TABLE a (k int, v int, ts timestamptz)", "CREATE MATERIALIZED VIEW v AS "+query.stream)
 		for range 25 {

@@ -25,6 +25,9 @@ func TestScripts(t *testing.T) {
 		"workers=5": {Workers: 5},
 		"crash":     {Workers: 2, CrashAlways: true},
 	}
+	if testing.Short() {
+		modes = map[string]script.Mode{"workers=5": modes["workers=5"]}
+	}
 	if *update {
 		modes = map[string]script.Mode{"workers=1": {Workers: 1, Update: true}}
 	}
