@@ -39,7 +39,7 @@ func (m *Machine) logChanges(e *epoch, n *node, changes []vec.Chunk) error {
 			n.Rows += weight
 		}
 	}
-	if n.Kind == catalog.Sink && n.entries != nil || n.Takeover != nil {
+	if n.Kind == catalog.Sink && n.entries != nil || n.Takeover != nil && !n.rebuildsDeduplication() {
 		return nil
 	}
 	n.log.Append(e.Epoch, stored.LogRecords(n.Definition.Relation, changes, n.Marks))

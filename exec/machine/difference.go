@@ -11,6 +11,7 @@ import (
 	"freshet/sql/types"
 	"freshet/sql/vec"
 	"freshet/state"
+	"freshet/state/keyset"
 )
 
 // eachRow emits the rows of n with their copies for weights, and with the columns of as.
@@ -126,4 +127,45 @@ func empty(table *state.Rows) error {
 	entries.Close()
 	table.Apply(run)
 	return err
+}
+
+// rebuildsDeduplication reports whether a successor of an append-only view does.
+// Only such a one logs its rows, for suppressesRows.
+func (n *node) rebuildsDeduplication() bool {
+	for i, step := range n.Plan.Nodes {
+		if n.Takeover.Steps[i].Built && (step.First != nil || step.Aggregate != nil && len(step.Aggregate.Calls) == 0) {
+			return n.Takeover.Rows == plan.Appended
+		}
+	}
+	return false
+}
+
+// suppressesRows reports whether a rebuilt deduplication has a row that the view
+// lacks, whose key it takes for emitted and so will never emit.
+func (h *handover) suppressesRows() (bool, error) {
+	view, next := h.view, h.next
+	if !next.rebuildsDeduplication() || view.Forgot {
+		return false, nil
+	}
+	var held keyset.Set
+	var key []byte
+	eachKey := func(n *node, visit func()) error {
+		return n.eachRow(n.Definition.Relation, func(b *vec.Batch) error {
+			cols := b.Cols[:len(view.Columns)]
+			if view.Keyed {
+				cols = b.Pick(nil, view.Key)
+			}
+			for i := range b.Len() {
+				key = vec.AppendKey(key[:0], cols, i)
+				visit()
+			}
+			return nil
+		})
+	}
+	lacks := next.Rows > view.Rows
+	err := errors.Join(eachKey(view, func() { held.Add(key) }), eachKey(next, func() {
+		_, found := held.Find(key)
+		lacks = lacks || !found
+	}))
+	return lacks, err
 }

@@ -185,7 +185,8 @@ func (h *handover) check(difference []vec.Chunk) error {
 
 func (h *handover) commit(difference []vec.Chunk) error {
 	view, next := h.view, h.next
-	if err := errors.Join(h.rewrite(difference), h.mergeCounts()); err != nil {
+	suppresses, err := h.suppressesRows()
+	if err = errors.Join(err, h.rewrite(difference), h.mergeCounts(suppresses)); err != nil {
 		return err
 	}
 	view.arrival = &arrival{difference, h.restamps()}
@@ -247,7 +248,7 @@ const inputFailure = "its input "
 func (r *Relation) Stranded() bool { return strings.HasPrefix(r.Failure, inputFailure) }
 
 // mergeCounts keeps in the view's counts what still bears on its rows.
-func (h *handover) mergeCounts() error {
+func (h *handover) mergeCounts(suppressesRows bool) error {
 	view, next := h.view, h.next
 	rowsStay := h.Rows != plan.Revised || slices.ContainsFunc(h.Final, func(c int) bool { return view.Marks[c] != types.NoWatermark })
 	gone, tally := maps.Clone(view.ErrorsByNode), map[uint32]int64{}
@@ -272,22 +273,10 @@ func (h *handover) mergeCounts() error {
 	}
 	view.Counts.Add(next.Counts)
 	missed := h.Repairs && h.Rows == plan.Appended // the input since it failed
-	if missed || h.suppressesRows() || rowsStay && view.hasMarks() && takeover.MovesBounds(view.Plan, next.Plan) {
+	if missed || suppressesRows || rowsStay && view.hasMarks() && takeover.MovesBounds(view.Plan, next.Plan) {
 		view.Counts.book(Counts{PartialHistory: true}, h.e.ClockMicros)
 	}
 	return h.ledger.withdrawErrorsOf(view.ID, gone)
-}
-
-// suppressesRows reports whether a rebuilt deduplication has more rows than the view,
-// whose keys it takes for emitted and so will never emit.
-func (h *handover) suppressesRows() bool {
-	for i, n := range h.next.Plan.Nodes {
-		a := n.Aggregate
-		if h.Steps[i].Built && (n.First != nil || a != nil && len(a.Calls) == 0) {
-			return h.Rows == plan.Appended && !h.view.Forgot && h.next.Rows > h.view.Rows
-		}
-	}
-	return false
 }
 
 // hasMarks reports whether any input has given n a watermark.
