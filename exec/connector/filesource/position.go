@@ -3,7 +3,6 @@ package filesource
 import (
 	"encoding/binary"
 	"io"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -50,7 +49,7 @@ func (p *position) decode(stored []byte) error {
 	if !ok {
 		return errPosition
 	}
-	p.name, p.context = string(name), slices.Clone(context)
+	p.name, p.context = string(name), append([]byte(nil), context...) // nil for a file that is not begun
 	return nil
 }
 

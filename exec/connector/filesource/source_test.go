@@ -281,6 +281,13 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestPositionOfAFileNotBegunHasNoContext(t *testing.T) {
+	var p position
+	if err := p.decode((&position{mark{Size: 9}, "a", nil}).encode()); err != nil || p.context != nil {
+		t.Errorf("got %#v, %v", p.context, err)
+	}
+}
+
 func FuzzPosition(f *testing.F) {
 	f.Add((&position{mark{Offset: 3, Size: 9}, "a", []byte{1, 1}}).encode())
 	f.Fuzz(func(t *testing.T, stored []byte) {
