@@ -128,5 +128,5 @@ func testFailures(t *testing.T, s *store) {
 		expect(t, conn, `SELECT * FROM fresh_`+name+` ORDER BY 1`, want...)
 		expect(t, conn, `SELECT * FROM t_`+name+` ORDER BY 1`, want...)
 	}
-	expect(t, conn, `SELECT relation FROM freshet.accuracy WHERE status <> 'exact'`)
+	expect(t, conn, `SELECT * FROM freshet.accuracy WHERE status <> 'exact'`)
 }

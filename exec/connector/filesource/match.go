@@ -75,7 +75,7 @@ func (s *scan) trace(ctx context.Context, unlisted []*file, found listing, uncla
 			if err := s.claim(ctx, f, e, unclaimed); err != nil {
 				return err
 			}
-		case s.store.sealed() && f.Offset > 0:
+		case s.store.sealed():
 			if err := s.await(f); err != nil {
 				return err
 			}
@@ -89,11 +89,11 @@ func (s *scan) trace(ctx context.Context, unlisted []*file, found listing, uncla
 }
 
 // A store that is starting or stopping may list too little, and report no error.
-// An object that came back would be read again, so one that has been begun is
-// given up only after these times.
+// An object that came back would be read again, or out of order and after it was
+// counted as lost, so one is given up only after these times.
 const (
 	awaitFinished = time.Hour
-	awaitBegun    = 30 * time.Second
+	awaitUnread   = 30 * time.Second
 )
 
 func (s *scan) await(f *file) error {
@@ -101,11 +101,11 @@ func (s *scan) await(f *file) error {
 		f.absentSince = s.env.Now()
 	}
 	switch absent := s.env.Now().Sub(f.absentSince); {
-	case absent >= awaitFinished, absent >= awaitBegun && f.Offset < f.Size:
+	case absent >= awaitFinished, absent >= awaitUnread && f.Offset < f.Size:
 		f.abandon()
 	case f.Offset < f.Size:
-		return sql.Errorf(sql.UndefinedFile, sql.NoPos, "file %q has disappeared while it was being read", f.name).
-			WithHint("Unless it is back within %v, the rest of it counts as lost.", awaitBegun)
+		return sql.Errorf(sql.UndefinedFile, sql.NoPos, "file %q has disappeared before it was read to its end", f.name).
+			WithHint("Unless it is back within %v, the rest of it counts as lost.", awaitUnread)
 	}
 	return nil
 }
