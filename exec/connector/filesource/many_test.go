@@ -92,3 +92,21 @@ func TestObjectMissingFromAListingIsNotReadAgain(t *testing.T) {
 		t.Errorf("still known: %v", r.partitions)
 	}
 }
+
+func TestUnreadObjectMissingFromAListingIsWaitedFor(t *testing.T) {
+	r := newRig(t, "in", true)
+	objects := &forgetful{store: r.source.(*source).store}
+	r.source.(*source).store = objects
+	r.append("in/a", "1")
+	r.expect(1)
+	poll := func() error {
+		r.must(r.scan.(*scan).Refresh(t.Context()))
+		_, err := r.scan.Poll(t.Context())
+		return err
+	}
+	r.append("in/b", "2")
+	r.must(poll())
+	if objects.blind = true; poll() == nil {
+		t.Error("it was given up")
+	}
+}
