@@ -41,6 +41,7 @@ type Config struct {
 	MemoryBytes        int64
 	CheckpointInterval time.Duration
 	Backup             backup.Store // nil for none
+	Cluster            Cluster      // nil on a single server
 	Log                zerolog.Logger
 
 	FS     vfs.FS           // of the data directory and of file sinks; nil means the real one

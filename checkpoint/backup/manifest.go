@@ -55,6 +55,10 @@ type Image struct {
 	Epoch   uint64
 	TakenAt time.Time `json:",omitzero"`
 	Files   []File
+
+	// Parcels, in the image of a cluster, hold the operators' state: each that of one
+	// range of shards. One that has not changed may be of an earlier epoch.
+	Parcels []Image `json:",omitzero"`
 }
 
 // File is a file of an image. An empty one has no object.

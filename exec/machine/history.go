@@ -20,7 +20,7 @@ import (
 //	'r' epoch                     a Recovery, as JSON
 //	'z' relation ID, ring, slot   a Size, as big-endian words
 
-// Recovery is one start on an existing data directory.
+// Recovery is one start on existing state, or one rebalance of a cluster.
 type Recovery struct {
 	StartedMicros   int64
 	Took            time.Duration
@@ -29,6 +29,18 @@ type Recovery struct {
 	Mismatches      int64
 	Workers         int
 	Restore         bool `json:",omitzero"`
+
+	Change `json:",omitzero"`
+}
+
+// Change is what has happened to a cluster.
+type Change struct {
+	Failover  bool          `json:",omitzero"`
+	Rebalance bool          `json:",omitzero"`
+	Cause     string        `json:",omitzero"`
+	Shards    int           `json:",omitzero"` // that have a new owner
+	Bytes     int64         `json:",omitzero"` // of their files
+	Pause     time.Duration `json:",omitzero"` // the longest of the epochs
 }
 
 const keptRecoveries = 100

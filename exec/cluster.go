@@ -1,0 +1,56 @@
+package exec
+
+import (
+	"context"
+	"time"
+)
+
+// Cluster is what the engine of a leader has of the other nodes. Package cluster
+// provides it, for the life of one engine.
+type Cluster interface {
+	// Leading reports whether no other node can have become the leader by now.
+	Leading() bool
+
+	// Nodes lists the nodes by name. It waits only briefly for their figures.
+	Nodes(ctx context.Context) []Node
+	// Drain moves all shards off a node and waits for that, or else lets it have some again.
+	Drain(ctx context.Context, name string, drained bool) error
+}
+
+// Node describes one node of a cluster.
+type Node struct {
+	Name, Address, Version string
+	State                  NodeState
+	Leader                 bool
+	Workers                int
+	Parcels, Shards        int
+	StartedAt              time.Time
+
+	Figures *NodeFigures // nil if it has not answered
+}
+
+// NodeState says what part a node plays.
+type NodeState string
+
+// The states of a node.
+const (
+	NodeJoining  NodeState = "joining"
+	NodeActive   NodeState = "active"
+	NodeDraining NodeState = "draining"
+	NodeDrained  NodeState = "drained"
+	NodeMissing  NodeState = "missing"
+)
+
+// NodeFigures are what a node says of itself.
+type NodeFigures struct {
+	MemoryBytes, DiskBytes, UnfetchedBytes int64 // of its shards
+	SentBytes, ReceivedBytes               int64 // to and from other nodes
+
+	// The gaps between the renewals of its lease.
+	GapP50, GapP99, GapP999, GapMax time.Duration
+	LeaseTimeout                    time.Duration
+}
+
+// Leading reports whether this engine may still show or deliver what it has. Only a
+// cluster's former leader may not.
+func (e *Engine) Leading() bool { return e.config.Cluster == nil || e.config.Cluster.Leading() }
