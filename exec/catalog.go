@@ -29,7 +29,7 @@ func (r *reading) Size(id catalog.ID) (rows, total int64, err error) {
 		if relation == nil {
 			return
 		}
-		usage := l.dir.Store().Usage()
+		usage := l.machine.Usage()
 		size := func(table state.TableID) int64 {
 			memory, disk := usage.TableBytes(table)
 			return max(memory, disk)

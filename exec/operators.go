@@ -101,7 +101,7 @@ func viewFigures(view *machine.Relation, usage *state.Usage, clockMicros int64) 
 // are estimated later, on the reader's time.
 func (r *reading) usage() (*state.Usage, error) {
 	var usage state.Usage
-	return &usage, r.inspect(func(l *loop) { usage = l.dir.Store().Usage() })
+	return &usage, r.inspect(func(l *loop) { usage = l.machine.Usage() })
 }
 
 func (r *reading) clockMicros() int64 { return r.engine.config.Now().UnixMicro() }
@@ -147,11 +147,11 @@ func fillHotKeys(r *reading, out *system.Rows) error {
 		}
 		for n, node := range view.Plan.Nodes {
 			of := &view.Meter.Operators[n]
-			if of.Keys == nil {
+			if len(of.Key) == 0 {
 				continue
 			}
 			var columns []string
-			for _, c := range of.Keys[0].Key {
+			for _, c := range of.Key {
 				columns = append(columns, view.Plan.Nodes[node.Inputs[0]].Columns[c].Name)
 			}
 			for i, key := range of.Hottest(hotKeysShown) {

@@ -112,7 +112,7 @@ func slowestInput(v *machine.Version, view *machine.Relation) (name string, wate
 
 func fillStateTables(r *reading, out *system.Rows) error {
 	return r.inspect(func(l *loop) {
-		usage := l.dir.Store().Usage()
+		usage := l.machine.Usage()
 		for _, view := range l.latest.Relations {
 			if view.Plan == nil || view.Failure != "" {
 				continue

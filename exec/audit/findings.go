@@ -12,7 +12,7 @@ type Findings struct {
 	Revived Histogram `json:",omitzero"`
 	// Echoes are those among them that a further operator has found again.
 	Echoes int64 `json:",omitzero"`
-	// ByOperator divides the count of one epoch and worker. It is not merged.
+	// ByOperator divides the count of one epoch. Merge leaves it out.
 	ByOperator []int64 `json:"-"`
 	// Sampled says that some key could have come back unnoticed.
 	Sampled bool `json:",omitzero"`

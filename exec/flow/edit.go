@@ -6,7 +6,7 @@ import "freshet/exec/op"
 // are what users call the node's columns.
 func (g *Graph) Editors(node int, names []string) ([]*op.Editor, error) {
 	c, w := &g.config, g.workers[0]
-	return op.Editors(w.nodes[node].operator, w.operatorConfig(node, c.Plan.Nodes[node], Tables(c.Plan, c.FirstTable)[node]), c.Plan, names)
+	return op.Editors(w.nodes[node].operator, w.operatorConfig(node, c.Plan.Nodes[node]), c.Plan, names)
 }
 
 // Edit has the next run call apply in place of a node's EndEpoch.
@@ -28,9 +28,14 @@ func (e edited) EndEpoch(out op.Emitter) error {
 
 // Forgive is op.Forgive for all operators.
 func (g *Graph) Forgive() {
+	g.forgiving = true
 	for _, w := range g.workers {
-		for _, in := range w.nodes {
-			op.Forgive(in.operator)
-		}
+		w.forgive()
+	}
+}
+
+func (w *worker) forgive() {
+	for _, in := range w.nodes {
+		op.Forgive(in.operator)
 	}
 }

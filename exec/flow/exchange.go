@@ -87,7 +87,7 @@ func (x *exchange) send(to int) error {
 	return x.worker.graph.post.send(x.worker, to, x.node, b)
 }
 
-// EndEpoch returns when this worker has all rows that any worker had for it.
+// EndEpoch sends the rest. The shift then waits for what others have for it.
 func (x *exchange) EndEpoch(op.Emitter) error {
 	for to, b := range x.pending {
 		if b == nil {
@@ -97,5 +97,5 @@ func (x *exchange) EndEpoch(op.Emitter) error {
 			return err
 		}
 	}
-	return x.worker.graph.post.meet(x.worker, x.node)
+	return nil
 }

@@ -43,6 +43,11 @@ type Config struct {
 	RowError func(worker int, in *vec.Batch, row int, err error) error
 	Forget   func(worker int, b *vec.Batch) error // as in op.Config
 
+	// In a cluster, a graph has one of these in place of a Store.
+	Courier Courier
+	Crew    Crew
+	Failed  func(worker int, row FailedRow) // for a Crew, in place of RowError
+
 	// Reserve and Check are set for a one-off query alone. Check is called before
 	// every batch, and its error ends the run.
 	Reserve func(bytes int) error
@@ -89,7 +94,9 @@ type Input struct {
 // has failed it must not run again.
 type Graph struct {
 	config    Config
-	workers   []*worker
+	workers   []*worker // those that are here, in order
+	byID      []*worker // nil for one that is elsewhere
+	tables    [][]state.TableID
 	consumers [][]edge
 	epochs    []op.Epoch // for each node; the workers only read them
 	marks     watermarks
@@ -98,7 +105,14 @@ type Graph struct {
 	inputs    []*Input // for each node that is a Scan, during a run
 	closes    bool     // a watermark alone can cause much work
 
-	replays map[int]Replayer // of dormant nodes, during RunReplays
+	rows, nanos []int64 // see takeTallies
+
+	forgiving bool
+	replays   map[int]Replay // of dormant nodes, during RunReplays
+
+	shares  map[slot][]vec.Chunk // with a Courier, the input of the next run
+	outlet  Outlet               // with a Crew
+	reports []Report             // of its last run
 }
 
 // edge leads to one input of a node.
@@ -110,10 +124,12 @@ func New(c Config) (*Graph, error) {
 	g := &Graph{
 		config:    c,
 		consumers: make([][]edge, len(nodes)),
+		byID:      make([]*worker, c.Workers),
+		tables:    Tables(c.Plan, c.FirstTable),
 		epochs:    make([]op.Epoch, len(nodes)),
 		inputs:    make([]*Input, len(nodes)),
 		marks:     newWatermarks(c.Plan),
-		post:      newPost(len(nodes), c.Workers),
+		post:      newPost(len(nodes), c.Workers, c.Courier),
 	}
 	for n, node := range nodes {
 		for input, from := range node.Inputs {
@@ -123,16 +139,20 @@ func New(c Config) (*Graph, error) {
 		}
 		g.closes = g.closes || slices.ContainsFunc(node.State, func(s plan.State) bool { return s.Retention == plan.ByWatermark || s.Retention == plan.ByInterval })
 	}
-	tables := Tables(c.Plan, c.FirstTable)
-	for id := range c.Workers {
-		w, err := newWorker(g, id, tables)
-		if err != nil {
-			return nil, err
-		}
-		g.workers = append(g.workers, w)
-	}
 	g.findWaiters()
 	g.startMeter()
+	switch {
+	case c.Courier != nil:
+		g.shares = map[slot][]vec.Chunk{}
+	case c.Crew != nil:
+		g.outlet = outlet{&g.config, make([]*vec.Batch, c.Workers)}
+	default:
+		for id := range c.Workers {
+			if err := g.Adopt(id, c.Store); err != nil {
+				return nil, err
+			}
+		}
+	}
 	return g, nil
 }
 
@@ -155,12 +175,19 @@ func (g *Graph) SetKnownFrom(time *types.EventTime) {
 
 // Findings returns what the operators of all workers have found in the last run.
 func (g *Graph) Findings() op.Findings {
+	all := g.sumFindings()
+	all.Echoes = g.echoes(all.Revived.Count, all.ByOperator)
+	return all
+}
+
+func (g *Graph) sumFindings() op.Findings {
 	all := op.Findings{Due: types.EndOfTime}
 	for _, w := range g.workers {
-		all.Due, all.PartialHistory = min(all.Due, w.findings.Due), all.PartialHistory || w.findings.PartialHistory
-		all.Merge(w.findings.Findings)
+		all.Add(&w.findings)
 	}
-	all.Echoes = g.echoes(all.Revived.Count)
+	for i := range g.reports {
+		all.Add(&g.reports[i].Findings)
+	}
 	return all
 }
 
@@ -172,6 +199,17 @@ const inlineRows = vec.BatchRows
 func (g *Graph) Run(inputs []Input, first bool) error {
 	defer clear(g.inputs)
 	defer g.bookRun()
+	switch small := g.prepare(inputs, first); {
+	case g.config.Crew != nil:
+		return g.direct(small)
+	case small:
+		return g.work(1)
+	}
+	return g.work(len(g.workers))
+}
+
+// prepare derives the watermarks of a run, and reports whether it has little to do.
+func (g *Graph) prepare(inputs []Input, first bool) (small bool) {
 	for _, w := range g.workers {
 		w.findings = op.Findings{Due: types.EndOfTime}
 	}
@@ -188,32 +226,61 @@ func (g *Graph) Run(inputs []Input, first bool) error {
 		g.marks.derive(n, node, g.inputs[n])
 		moved = g.holdBack(n) || moved
 	}
-	g.post.inline = len(g.workers) == 1 || rows <= inlineRows && (!moved || !g.closes)
-	if g.post.inline {
+	return rows <= inlineRows && (!moved || !g.closes)
+}
+
+// stretch returns part i of n that are about equal.
+func stretch[T any](all []T, i, n int) []T { return all[len(all)*i/n : len(all)*(i+1)/n] }
+
+// Leads returns the first worker of each goroutine, when so many run some workers.
+func Leads(workers []int, goroutines int) (leads []int) {
+	goroutines = min(goroutines, len(workers))
+	for i := range goroutines {
+		leads = append(leads, stretch(workers, i, goroutines)[0])
+	}
+	return leads
+}
+
+// work runs the workers that are here.
+func (g *Graph) work(goroutines int) error {
+	goroutines = min(goroutines, len(g.workers))
+	g.post.shifts = goroutines
+	for i := range goroutines {
+		s := shift(stretch(g.workers, i, goroutines))
+		for _, w := range s {
+			w.shift = s
+		}
+	}
+	if g.post.alone() {
 		return g.walk(g.workers)
 	}
 	var others sync.WaitGroup
-	for id := 1; id < len(g.workers); id++ {
-		others.Go(func() { g.post.abort(g.walk(g.workers[id : id+1])) })
+	for i := 1; i < goroutines; i++ {
+		others.Go(func() { g.post.abort(g.walk(stretch(g.workers, i, goroutines))) })
 	}
-	g.post.abort(g.walk(g.workers[:1]))
+	g.post.abort(g.walk(g.workers[0].shift))
 	others.Wait()
 	return g.post.reset()
 }
 
-// walk finishes each node on the given workers, all on the calling goroutine.
-func (g *Graph) walk(workers []*worker) (err error) {
+// walk finishes each node on the workers of a shift.
+func (g *Graph) walk(s shift) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = &Panic{Cause: fmt.Sprint(cause), Stack: string(debug.Stack())}
 		}
 	}()
-	shareWatch(workers)
-	defer workers[0].charge(g.waiting())
+	shareWatch(s)
+	defer s[0].charge(g.waiting())
 	for n := range g.config.Plan.Nodes {
-		workers[0].charge(n)
-		for _, w := range workers {
+		s[0].charge(n)
+		for _, w := range s {
 			if err := w.finish(n); err != nil {
+				return err
+			}
+		}
+		if _, exchanges := s[0].nodes[n].operator.(*exchange); exchanges {
+			if err := g.post.meet(s, n); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"slices"
 	"time"
 
 	"freshet/exec/meter"
@@ -27,21 +28,39 @@ type stopwatch struct {
 
 var origin = time.Now()
 
-// startMeter follows the building of the workers.
 func (g *Graph) startMeter() {
 	c := &g.config
 	if c.Meter == nil {
 		return
 	}
-	for _, w := range g.workers {
-		w.rows, w.keys = make([]int64, len(w.nodes)), make([]*meter.Sketch, len(w.nodes))
-		w.own = stopwatch{spent: make([]time.Duration, g.waiting()+1), account: g.waiting()}
-		for n, node := range c.Plan.Nodes {
-			if key := dividesBy(c.Plan, node); len(key) > 0 {
-				w.keys[n] = &meter.Sketch{Key: key, Zone: c.Env.Zone}
-				c.Meter.Operators[n].Keys = append(c.Meter.Operators[n].Keys, w.keys[n])
-			}
+	g.rows, g.nanos = make([]int64, len(c.Plan.Nodes)), make([]int64, g.waiting())
+	for n, node := range c.Plan.Nodes {
+		of := &c.Meter.Operators[n]
+		if of.Key = dividesBy(c.Plan, node); c.Crew != nil {
+			of.Elsewhere = func() []meter.Sample { return c.Crew.Keys(n) }
 		}
+	}
+}
+
+func (w *worker) startMeter() {
+	g, c := w.graph, &w.graph.config
+	if c.Meter == nil {
+		return
+	}
+	w.rows, w.keys = make([]int64, len(w.nodes)), make([]*meter.Sketch, len(w.nodes))
+	w.own = stopwatch{spent: make([]time.Duration, g.waiting()+1), account: g.waiting()}
+	for n := range w.nodes {
+		if of := &c.Meter.Operators[n]; len(of.Key) > 0 {
+			w.keys[n] = &meter.Sketch{Key: of.Key, Zone: c.Env.Zone}
+			of.Sketches = append(of.Sketches, w.keys[n])
+		}
+	}
+}
+
+func (w *worker) stopMeter() {
+	for n, sketch := range w.keys {
+		of := &w.graph.config.Meter.Operators[n]
+		of.Sketches = slices.DeleteFunc(of.Sketches, func(s *meter.Sketch) bool { return s == sketch })
 	}
 }
 
@@ -96,6 +115,29 @@ func (w *worker) enter(n int, b *vec.Batch) (was int) {
 	return w.charge(n)
 }
 
+// takeTallies returns what all workers have counted since its last call, until the next.
+func (g *Graph) takeTallies() (rows, nanos []int64) {
+	clear(g.rows)
+	clear(g.nanos)
+	for _, w := range g.workers {
+		accumulate(g.rows, w.rows)
+		accumulate(g.nanos, w.own.spent[:len(g.nanos)])
+		clear(w.rows)
+		clear(w.own.spent)
+	}
+	for _, r := range g.reports {
+		accumulate(g.rows, r.Rows)
+		accumulate(g.nanos, r.Nanos)
+	}
+	return g.rows, g.nanos
+}
+
+func accumulate[T ~int64](sums []int64, terms []T) {
+	for i, term := range terms {
+		sums[i] += int64(term)
+	}
+}
+
 // bookRun moves the tallies of a run to the meter.
 func (g *Graph) bookRun() {
 	m := g.config.Meter
@@ -103,17 +145,10 @@ func (g *Graph) bookRun() {
 		return
 	}
 	clock := int64(g.epochs[0].Clock)
+	rows, nanos := g.takeTallies()
 	for n := range m.Operators {
-		var rows, nanos int64
-		for _, w := range g.workers {
-			rows, nanos = rows+w.rows[n], nanos+int64(w.own.spent[n])
-		}
-		m.Operators[n].Rows.Add(clock, rows)
-		m.Operators[n].Nanos.Add(clock, nanos)
+		m.Operators[n].Rows.Add(clock, rows[n])
+		m.Operators[n].Nanos.Add(clock, nanos[n])
 	}
-	for _, w := range g.workers {
-		m.Store.Nanos.Add(clock, int64(w.own.spent[g.output()]))
-		clear(w.rows)
-		clear(w.own.spent)
-	}
+	m.Store.Nanos.Add(clock, nanos[g.output()])
 }

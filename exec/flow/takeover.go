@@ -16,41 +16,55 @@ type dormant struct {
 func (dormant) Push(int, *vec.Batch, op.Emitter) error { return nil }
 
 func (d dormant) EndEpoch(out op.Emitter) error {
-	if replay := d.worker.graph.replays[d.node]; replay != nil {
-		return replay(d.worker.id, out)
+	w := d.worker
+	switch replay, ok := w.graph.replays[d.node]; {
+	case !ok:
+		return w.emitChunks(d.node, w.graph.shares[slot{d.node, w.id}], nil)
+	case replay.From != nil:
+		return op.Replay(replay.From.byID[w.id].nodes[replay.Node].operator, out)
+	default:
+		return replay.route(len(w.graph.byID), func(to int) bool { return to == w.id }, func(_ int, b *vec.Batch) error { return out(b) })
 	}
-	return nil
 }
 
-// Replayer emits one worker's share of all that a node has emitted.
-type Replayer func(worker int, out op.Emitter) error
+// Replay is where a dormant node finds all that it has emitted.
+type Replay struct {
+	// From, if set, has it in a node, which package takeover has found able to replay.
+	From *Graph
+	Node int
 
-// Replayer returns that of a node, which package takeover has found to have one.
-func (g *Graph) Replayer(node int) Replayer {
-	return func(worker int, out op.Emitter) error { return op.Replay(g.workers[worker].nodes[node].operator, out) }
+	// Otherwise each worker takes those rows of Read that an Exchange on Key would give it.
+	Read func(op.Emitter) error
+	Key  []int
 }
 
-// Routed returns a Replayer of rows that each worker can read, and of which it
-// takes those that an Exchange on key would give it.
-func (g *Graph) Routed(key []int, read func(op.Emitter) error) Replayer {
-	return func(worker int, out op.Emitter) error {
-		var encoded []byte
-		return read(func(b *vec.Batch) error {
-			cols, rows := b.Pick(nil, key), []uint32{}
-			for i := range b.Len() {
-				if encoded = vec.AppendKey(encoded[:0], cols, i); state.WorkerOf(state.ShardOf(encoded), len(g.workers)) == worker {
-					rows = append(rows, uint32(i))
-				}
+// route reads the rows, and hands out those of the wanted workers.
+func (r Replay) route(workers int, wanted func(worker int) bool, out func(worker int, b *vec.Batch) error) error {
+	var encoded []byte
+	return r.Read(func(b *vec.Batch) error {
+		cols, rows := b.Pick(nil, r.Key), make([][]uint32, workers)
+		for i := range b.Len() {
+			encoded = vec.AppendKey(encoded[:0], cols, i)
+			if to := state.WorkerOf(state.ShardOf(encoded), workers); wanted(to) {
+				rows[to] = append(rows[to], uint32(i))
 			}
-			own := vec.NewBatch(b.Types())
-			own.Gather(b, rows)
-			return out(own)
-		})
-	}
+		}
+		for to, own := range rows {
+			if len(own) == 0 {
+				continue
+			}
+			part := vec.NewBatch(b.Types())
+			part.Gather(b, own)
+			if err := out(to, part); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // RunReplays is Run, with dormant nodes that emit their past.
-func (g *Graph) RunReplays(inputs []Input, replays map[int]Replayer) error {
+func (g *Graph) RunReplays(inputs []Input, replays map[int]Replay) error {
 	g.replays = replays
 	defer func() { g.replays = nil }()
 	return g.Run(inputs, false)
@@ -60,4 +74,4 @@ func (g *Graph) RunReplays(inputs []Input, replays map[int]Replayer) error {
 func (g *Graph) Restamp(node int, how expiry.Restamp) { g.epochs[node].TTL.Restamp = how }
 
 // Blamed returns the node on whose behalf a worker is calling RowError.
-func (g *Graph) Blamed(worker int) int { return g.workers[worker].blamed }
+func (g *Graph) Blamed(worker int) int { return g.byID[worker].blamed }

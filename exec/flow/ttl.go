@@ -12,7 +12,7 @@ func (g *Graph) SetTTLTime(t expiry.Time) {
 // echoes returns how many of the last run's revivals repeat others. A key that comes
 // back is missed by each operator on its way, so one counts only what it has found
 // beyond its inputs.
-func (g *Graph) echoes(revivals int64) int64 {
+func (g *Graph) echoes(revivals int64, byOperator []int64) int64 {
 	if revivals < 2 {
 		return 0
 	}
@@ -20,10 +20,8 @@ func (g *Graph) echoes(revivals int64) int64 {
 	keys := make([]int64, len(nodes)) // found at or before each node, until a consumer takes them
 	for n, node := range nodes {
 		var own, passed int64
-		for _, w := range g.workers {
-			if counts := w.findings.ByOperator; node.Expiry.Micros > 0 && node.Expiry.Turn < len(counts) {
-				own += counts[node.Expiry.Turn]
-			}
+		if node.Expiry.Micros > 0 && node.Expiry.Turn < len(byOperator) {
+			own = byOperator[node.Expiry.Turn]
 		}
 		for _, input := range node.Inputs {
 			passed, keys[input] = passed+keys[input], 0

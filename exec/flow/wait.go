@@ -32,10 +32,9 @@ type waiter struct {
 	free []types.EventTime // its watermarks after this run, if no row waited
 }
 
-// findWaiters follows the building of the workers.
 func (g *Graph) findWaiters() {
-	for n, in := range g.workers[0].nodes {
-		if _, ok := in.operator.(op.Waiter); ok {
+	for n, node := range g.config.Plan.Nodes {
+		if node.AsksOutside() && (g.config.Dormant == nil || !g.config.Dormant[n]) {
 			none := NoMarks(len(g.marks.after[n]))
 			g.waiters = append(g.waiters, waiter{Wait: Wait{Node: n, Passed: none, Next: none}})
 		}
@@ -70,8 +69,7 @@ func (g *Graph) holdBack(n int) bool {
 func (g *Graph) Waits() (waits []Wait) {
 	for _, old := range g.waiters {
 		w := Wait{Node: old.Node, Passed: old.Next, Next: slices.Clone(old.free)}
-		for _, worker := range g.workers {
-			b := worker.waiter(w.Node).Backlog()
+		for _, b := range g.backlogs(w.Node) {
 			if b.Rows > 0 && (w.Rows == 0 || b.Since < w.Since) {
 				w.Since = b.Since
 			}
@@ -85,8 +83,21 @@ func (g *Graph) Waits() (waits []Wait) {
 	return waits
 }
 
+func (g *Graph) backlogs(node int) (all []op.Backlog) {
+	for _, w := range g.workers {
+		all = append(all, w.waiter(node).Backlog())
+	}
+	for _, r := range g.reports {
+		all = append(all, r.Backlogs[node]...)
+	}
+	return all
+}
+
 // Awaited is op.Waiter.Awaited for all workers of a node.
 func (g *Graph) Awaited(dst [][]byte, node int, all bool) [][]byte {
+	if g.config.Crew != nil {
+		return append(dst, g.config.Crew.Awaited(node, all)...)
+	}
 	for _, w := range g.workers {
 		dst = w.waiter(node).Awaited(dst, all)
 	}

@@ -13,7 +13,9 @@ import (
 type worker struct {
 	graph *Graph
 	id    int
+	store *state.Store
 	nodes []instance
+	shift shift // of the present run
 
 	finishing int // the node that is emitting the rest of its epoch
 	blamed    int // the node that last failed on a row
@@ -24,15 +26,15 @@ type worker struct {
 type instance struct {
 	operator op.Operator // nil for a Scan
 	emit     op.Emitter
-	decoded  *vec.Batch // of a Scan
+	decoded  *vec.Batch // of a node that emits chunks
 
 	// satisfied says that the node wants no more input, and unwanted that nobody
 	// wants more of its output. Only a one-off query sets them.
 	satisfied, unwanted bool
 }
 
-func newWorker(g *Graph, id int, tables [][]state.TableID) (*worker, error) {
-	w := &worker{graph: g, id: id, nodes: make([]instance, len(g.config.Plan.Nodes))}
+func newWorker(g *Graph, id int, store *state.Store) (*worker, error) {
+	w := &worker{graph: g, id: id, store: store, nodes: make([]instance, len(g.config.Plan.Nodes))}
 	for n, node := range g.config.Plan.Nodes {
 		in := &w.nodes[n]
 		in.emit = func(b *vec.Batch) error { return w.deliver(n, b) }
@@ -41,13 +43,12 @@ func newWorker(g *Graph, id int, tables [][]state.TableID) (*worker, error) {
 		case g.config.Dormant != nil && g.config.Dormant[n]:
 			in.operator = dormant{w, n}
 		case node.Scan != nil:
-			in.decoded = vec.NewBatch(node.Types())
 		case node.Exchange != nil:
 			in.operator = newExchange(w, n, node)
 		case node.Recursive != nil:
 			in.operator = newRecursion(&g.config, node)
 		default:
-			in.operator, err = op.New(w.operatorConfig(n, node, tables[n]))
+			in.operator, err = op.New(w.operatorConfig(n, node))
 		}
 		if err != nil {
 			return nil, err
@@ -56,7 +57,7 @@ func newWorker(g *Graph, id int, tables [][]state.TableID) (*worker, error) {
 	return w, nil
 }
 
-func (w *worker) operatorConfig(n int, node *plan.Node, tables []state.TableID) op.Config {
+func (w *worker) operatorConfig(n int, node *plan.Node) op.Config {
 	c := &w.graph.config
 	inputs := make([]*plan.Node, len(node.Inputs))
 	for i, from := range node.Inputs {
@@ -68,7 +69,7 @@ func (w *worker) operatorConfig(n int, node *plan.Node, tables []state.TableID) 
 	}
 	return op.Config{
 		Node: node, Inputs: inputs, Owner: state.Owner{Worker: w.id, Workers: c.Workers},
-		Env: c.Env, Epoch: &w.graph.epochs[n], Store: c.Store, Tables: tables, Reserve: c.Reserve, Ended: ended, Space: c.Space, Findings: &w.findings,
+		Env: c.Env, Epoch: &w.graph.epochs[n], Store: w.store, Tables: w.graph.tables[n], Reserve: c.Reserve, Ended: ended, Space: c.Space, Findings: &w.findings,
 		RowError: func(in *vec.Batch, row int, err error) error {
 			w.blamed = n
 			return c.RowError(w.id, in, row, err)
@@ -123,7 +124,7 @@ func (w *worker) finish(n int) error {
 	switch in := &w.nodes[n]; {
 	case in.unwanted:
 	case in.operator == nil:
-		err = w.scan(in, w.graph.inputs[n])
+		err = w.scan(n, w.graph.inputs[n])
 	default:
 		err = in.operator.EndEpoch(in.emit)
 	}
@@ -135,22 +136,38 @@ func (w *worker) finish(n int) error {
 
 // scan gives each worker one stretch of the chunks, so that a plan without an
 // exchange keeps the order of its rows.
-func (w *worker) scan(in *instance, input *Input) error {
-	defer in.decoded.Reset() // it would keep the last chunk alive
-	chunks, workers := input.Chunks, len(w.graph.workers)
-	for _, chunk := range chunks[len(chunks)*w.id/workers : len(chunks)*(w.id+1)/workers] {
-		if err := chunk.Decode(in.decoded, input.Columns); err != nil {
-			return err
-		}
-		if err := in.emit(in.decoded); err != nil {
-			return err
-		}
-		if err := w.graph.post.receive(w, 0, func() bool { return true }); err != nil {
-			return err
-		}
+func (w *worker) scan(n int, input *Input) error {
+	chunks := stretch(input.Chunks, w.id, len(w.graph.byID))
+	if w.graph.shares != nil {
+		chunks = w.graph.shares[slot{n, w.id}]
 	}
-	if input.Read != nil && w.id == 0 {
-		return input.Read(in.emit)
+	if err := w.emitChunks(n, chunks, input.Columns); err != nil || input.Read == nil || w.id != 0 {
+		return err
+	}
+	return input.Read(w.nodes[n].emit)
+}
+
+// emitChunks takes in the shift's mail as it goes.
+func (w *worker) emitChunks(n int, chunks []vec.Chunk, columns []int) error {
+	for _, chunk := range chunks {
+		if err := w.emitChunk(n, chunk, columns); err != nil {
+			return err
+		}
+		if err := w.graph.post.receive(w.shift, 0, func() bool { return true }); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func (w *worker) emitChunk(n int, chunk vec.Chunk, columns []int) error {
+	in := &w.nodes[n]
+	if in.decoded == nil {
+		in.decoded = vec.NewBatch(w.graph.config.Plan.Nodes[n].Types())
+	}
+	defer in.decoded.Reset() // it would keep the chunk alive
+	if err := chunk.Decode(in.decoded, columns); err != nil {
+		return err
+	}
+	return w.deliver(n, in.decoded)
 }

@@ -141,6 +141,9 @@ func (m *Machine) drop(id catalog.ID) error {
 	m.catalog = m.catalog.Without(id)
 	m.meta.dropped = append(m.meta.dropped, id)
 	m.store.Drop(uint32(id))
+	if m.config.Shards != nil && n.Plan != nil {
+		m.config.Shards.Drop(uint32(id))
+	}
 	if n.holdsFirstContents() {
 		m.store.Drop(stored.RowsID(n.Definition.Relation).Group)
 	}

@@ -37,14 +37,20 @@ func (l *leftOut) admits(hash rowHash) bool {
 }
 
 func (l *leftOut) add(in *vec.Batch, row int, reason intake.Reason, detail string, data func() []byte) {
+	l.scratch = vec.AppendRow(l.scratch[:0], in.Cols, row)
+	l.addExact(l.scratch, in.Weights[row], reason, detail, data)
+}
+
+// addExact is add for a row in exact form, to which it appends.
+func (l *leftOut) addExact(row []byte, weight int64, reason intake.Reason, detail string, data func() []byte) {
 	if l.weights == nil {
 		l.weights, l.texts = map[rowHash]int64{}, map[rowHash]intake.Reject{}
 	}
-	l.scratch = append(vec.AppendRow(l.scratch[:0], in.Cols, row), detail...)
+	l.scratch = append(row, detail...)
 	hash := rowHash(xxh3.Hash128(l.scratch).Bytes())
 	binary.BigEndian.PutUint32(hash[serialAt:], l.serial)
 	_, known := l.weights[hash]
-	if l.weights[hash] += in.Weights[row]; known || !l.admits(hash) {
+	if l.weights[hash] += weight; known || !l.admits(hash) {
 		return
 	}
 	l.texts[hash] = intake.NewReject(reason, detail, data())

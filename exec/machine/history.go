@@ -107,7 +107,7 @@ var sizeRings = []struct {
 // measure returns the present sizes of the relations that store something and
 // that pass a test.
 func (m *Machine) measure(clockMicros int64, wanted func(*node) bool) (sizes []Size) {
-	usage := m.store.Usage()
+	usage := m.Usage()
 	for _, n := range m.byID {
 		if n.log == nil && n.entries == nil || n.Born == 0 || !wanted(n) {
 			continue

@@ -29,6 +29,7 @@ type Config struct {
 	Store   *state.Store
 	Epoch   uint64 // of the checkpoint that the store holds
 	Workers int
+	Shards  Shards // nil unless the operators' state is in a cluster
 	Log     zerolog.Logger
 
 	// System holds the relations that are in every catalog and computed elsewhere.
@@ -128,6 +129,9 @@ type feedID struct {
 func (m *Machine) run(e *epoch) error {
 	m.epoch = e.Epoch
 	defer m.leaveSpace()
+	if m.config.Shards != nil {
+		defer m.config.Shards.EndEpoch()
+	}
 	if err := m.define(e); err != nil {
 		return err
 	}

@@ -134,7 +134,7 @@ func tablesOf(n *node, wanted func(node int) bool) (ids []state.TableID) {
 }
 
 func (m *Machine) dropBuiltTables(s *node) {
-	m.store.DropTables(tablesOf(s, func(node int) bool { return s.Takeover.Steps[node].Built }))
+	m.dropTables(tablesOf(s, func(node int) bool { return s.Takeover.Steps[node].Built }))
 }
 
 // failSuccession follows the failure of a successor, or of a view that may have one.

@@ -128,15 +128,15 @@ func (h *handover) changesTTL() bool {
 	return h.view.TTL.Micros != h.target.TTL.Micros || h.view.TTL.EventTime != h.target.TTL.EventTime
 }
 
-func (h *handover) replays() map[int]flow.Replayer {
-	replays := map[int]flow.Replayer{}
+func (h *handover) replays() map[int]flow.Replay {
+	replays := map[int]flow.Replay{}
 	for i, step := range h.Steps {
 		switch {
 		case !step.Replays:
 		case h.Rows == plan.Unchanged:
-			replays[i] = h.next.view.graph.Routed(h.next.Plan.Root().Expire.Key, func(out op.Emitter) error { return h.view.eachRow(h.target, out) })
+			replays[i] = flow.Replay{Key: h.next.Plan.Root().Expire.Key, Read: func(out op.Emitter) error { return h.view.eachRow(h.target, out) }}
 		default:
-			replays[i] = h.view.view.graph.Replayer(step.From)
+			replays[i] = flow.Replay{From: h.view.view.graph, Node: step.From}
 		}
 	}
 	return replays
@@ -191,7 +191,7 @@ func (h *handover) commit(difference []vec.Chunk) error {
 	}
 	view.arrival = &arrival{difference, h.restamps()}
 	h.resegment()
-	h.store.DropTables(tablesOf(view, func(node int) bool { return !keeps(h.Takeover, node) }))
+	h.dropTables(tablesOf(view, func(node int) bool { return !keeps(h.Takeover, node) }))
 	view.Lookups = Lookups{Waits: h.waits()}
 	if next.KnownFrom != nil && (view.KnownFrom == nil || *next.KnownFrom > *view.KnownFrom) || !h.keepsState() {
 		view.KnownFrom = next.KnownFrom

@@ -36,13 +36,8 @@ func (m *Machine) start(n *node) (err error) {
 		return err
 	}
 	v.scans = flow.Scans(n.Plan)
-	v.errors = make([]leftOut, m.config.Workers)
-	v.forgetting = make([]forgetting, m.config.Workers)
-	for range m.config.Workers {
-		v.collectors = append(v.collectors, stored.NewNetter(n.Definition.Relation, n.space, m.config.Workers))
-	}
 	n.Meter = meter.New(len(n.Plan.Nodes), len(v.scans))
-	v.graph, err = flow.New(flow.Config{
+	c := flow.Config{
 		Plan: n.Plan, Workers: m.config.Workers, Env: &fn.Env{Zone: v.zone}, Meter: n.Meter,
 		Store: m.store, FirstTable: stored.FirstOperatorID(n.Definition.Relation), Forget: n.forget, Dormant: n.dormantNodes(),
 		Output: func(worker int, b *vec.Batch) error {
@@ -54,8 +49,15 @@ func (m *Machine) start(n *node) (err error) {
 			v.errors[worker].addError(in, row, err, v.zone)
 			return nil
 		},
-	})
-	if err == nil && n.Edited {
+	}
+	if err := m.delegate(n, &c); err != nil {
+		return err
+	}
+	v.errors, v.forgetting = make([]leftOut, c.Workers), make([]forgetting, c.Workers)
+	for range c.Workers {
+		v.collectors = append(v.collectors, stored.NewNetter(n.Definition.Relation, n.space, c.Workers))
+	}
+	if v.graph, err = flow.New(c); err == nil && n.Edited {
 		v.graph.Forgive()
 	}
 	return err
@@ -98,6 +100,9 @@ func (m *Machine) fail(n *node, cause string) {
 	n.touch()
 	n.Failure, n.view = cause, nil
 	m.store.Abandon(uint32(n.ID))
+	if m.config.Shards != nil {
+		m.config.Shards.Abandon(uint32(n.ID))
+	}
 	m.failSuccession(n)
 }
 

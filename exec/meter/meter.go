@@ -27,9 +27,14 @@ func New(nodes, scans int) *Relation {
 
 // Operator is the figures of one node, over all workers.
 type Operator struct {
-	Rows  Counter   // that it has emitted, retractions too
-	Nanos Counter   // spent in it, and not in those that it feeds
-	Keys  []*Sketch // of its input, for each worker; nil unless it divides rows by key
+	Rows  Counter // that it has emitted, retractions too
+	Nanos Counter // spent in it, and not in those that it feeds
+
+	// Key is the columns of its input by which it divides rows, if any. Their values
+	// are in a sketch for each worker that is here, and in those that Elsewhere reads.
+	Key       []int
+	Sketches  []*Sketch
+	Elsewhere func() []Sample // may be nil
 }
 
 // Busy returns how many cores a relation has kept busy of late.

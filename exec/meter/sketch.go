@@ -2,12 +2,13 @@ package meter
 
 import (
 	"cmp"
-	"hash/maphash"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"freshet/sql/form"
 	"freshet/sql/vec"
@@ -23,8 +24,6 @@ const (
 
 	periodMicros = 30 * microsPerSecond
 )
-
-var keySeed = maphash.MakeSeed()
 
 // Sketch finds the most frequent keys of the rows that one worker sees, with the
 // space-saving algorithm over a sample. It covers the last two periods that had rows.
@@ -94,7 +93,7 @@ func (s *Sketch) format(row int) []byte {
 
 func (p *period) add(text []byte, rows int64) {
 	p.rows += rows
-	hash, least := maphash.Bytes(keySeed, text), 0
+	hash, least := xxh3.Hash(text), 0
 	for i := range p.entries {
 		e := &p.entries[i]
 		if e.hash == hash {
@@ -120,24 +119,47 @@ type HotKey struct {
 	Share float64
 }
 
+// Sample is what one sketch holds.
+type Sample struct {
+	Rows   int64
+	Keys   []HotKey
+	Hashes []uint64 // of the keys, whose text may be cut short
+}
+
+// Samples reads all sketches of an operator.
+func (o *Operator) Samples() (all []Sample) {
+	if o.Elsewhere != nil {
+		all = o.Elsewhere()
+	}
+	for _, s := range o.Sketches {
+		s.mu.Lock()
+		sample := Sample{Rows: s.current.rows + s.previous.rows}
+		for _, e := range slices.Concat(s.current.entries, s.previous.entries) {
+			if key := e.key(); !e.guessed {
+				key.Rows = e.rows
+				sample.Keys, sample.Hashes = append(sample.Keys, key), append(sample.Hashes, e.hash)
+			}
+		}
+		s.mu.Unlock()
+		all = append(all, sample)
+	}
+	return all
+}
+
 // Hottest returns up to limit keys of an operator, the most frequent first.
 func (o *Operator) Hottest(limit int) []HotKey {
 	var keys []HotKey
 	var all int64
 	places := map[uint64]int{}
-	for _, s := range o.Keys {
-		s.mu.Lock()
-		all += s.current.rows + s.previous.rows
-		for _, e := range slices.Concat(s.current.entries, s.previous.entries) {
-			if e.guessed {
-				continue
+	for _, s := range o.Samples() {
+		all += s.Rows
+		for i, key := range s.Keys {
+			if at, known := places[s.Hashes[i]]; known {
+				keys[at].Rows += key.Rows
+			} else {
+				places[s.Hashes[i]], keys = len(keys), append(keys, key)
 			}
-			if _, known := places[e.hash]; !known {
-				places[e.hash], keys = len(keys), append(keys, e.key())
-			}
-			keys[places[e.hash]].Rows += e.rows
 		}
-		s.mu.Unlock()
 	}
 	slices.SortFunc(keys, func(a, b HotKey) int { return cmp.Or(cmp.Compare(b.Rows, a.Rows), cmp.Compare(a.Text, b.Text)) })
 	keys = keys[:min(len(keys), limit)]

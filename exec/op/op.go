@@ -76,6 +76,18 @@ type Findings struct {
 	audit.Findings // revived keys, missed matches, and whether keys are only sampled
 }
 
+// Add adds those of another worker.
+func (f *Findings) Add(other *Findings) {
+	f.Due, f.PartialHistory = min(f.Due, other.Due), f.PartialHistory || other.PartialHistory
+	f.Merge(other.Findings)
+	for i, count := range other.ByOperator {
+		if i == len(f.ByOperator) {
+			f.ByOperator = append(f.ByOperator, 0)
+		}
+		f.ByOperator[i] += count
+	}
+}
+
 // Config is what an operator is built from.
 type Config struct {
 	Node   *plan.Node
