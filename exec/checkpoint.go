@@ -25,6 +25,8 @@ type checkpoints struct {
 
 	wanted, served []chan<- error // by the next checkpoint, and by the running one
 	history        []finishedCheckpoint
+
+	between []func() // wait for the running one to end
 }
 
 type finishedCheckpoint struct {
@@ -56,6 +58,9 @@ func (l *loop) scheduleCheckpoint() error {
 	c := &l.checkpoints
 	if c.running != nil {
 		return nil
+	}
+	for ; len(c.between) > 0; c.between = c.between[1:] {
+		c.between[0]()
 	}
 	if c.stale && l.versions.peek() == l.latest {
 		l.versions.publish(l.refresh())

@@ -54,3 +54,31 @@ type NodeFigures struct {
 // Leading reports whether this engine may still show or deliver what it has. Only a
 // cluster's former leader may not.
 func (e *Engine) Leading() bool { return e.config.Cluster == nil || e.config.Cluster.Leading() }
+
+// Abort fails the engine.
+func (e *Engine) Abort(cause error) { e.fail(cause) }
+
+// Failure returns the cause, once Failed is closed.
+func (e *Engine) Failure() error { return e.failure }
+
+// BetweenCheckpoints holds all epochs for a call of work, when no checkpoint is running.
+// That is given the last epoch, which may not be durable yet.
+func (e *Engine) BetweenCheckpoints(work func(epoch uint64) error) error {
+	var result error
+	done := make(chan struct{})
+	err := e.submit(&request{run: func(d *draft) error {
+		l := d.loop
+		l.checkpoints.between = append(l.checkpoints.between, func() {
+			result = work(l.latest.Epoch)
+			close(done)
+		})
+		return nil
+	}})
+	if err == nil {
+		err = e.waitFor(context.Background(), done)
+	}
+	if err != nil {
+		return err
+	}
+	return result
+}

@@ -41,8 +41,11 @@ type Config struct {
 	MemoryBytes        int64
 	CheckpointInterval time.Duration
 	Backup             backup.Store // nil for none
-	Cluster            Cluster      // nil on a single server
 	Log                zerolog.Logger
+
+	// These are nil on a single server.
+	Cluster Cluster
+	Shards  machine.Shards
 
 	FS     vfs.FS           // of the data directory and of file sinks; nil means the real one
 	Now    func() time.Time // nil means the real clock
@@ -161,8 +164,8 @@ func Open(c Config) (*Engine, error) {
 func recoverMachine(c Config, dir *checkpoint.Dir, leap func(*machine.Machine, checkpoint.Leap) error) (*machine.Machine, error) {
 	began, epochs, writable := time.Now(), 0, true
 	m, err := machine.Open(machine.Config{
-		Store: dir.Store(), Epoch: dir.Epoch(), Workers: c.Workers, Log: c.Log, System: systemCatalog(),
-		ChangelogBytes: c.Limits.ChangelogBytes, BackfillRows: c.Limits.BackfillRows, HoldBytes: 2 * c.holdBytes(),
+		Store: dir.Store(), Epoch: dir.Epoch(), Workers: c.Workers, Shards: c.Shards, Log: c.Log, System: systemCatalog(),
+		ChangelogBytes: c.Limits.ChangelogBytes, BackfillRows: c.Limits.BackfillRows, HoldBytes: c.EpochHoldBytes(),
 	})
 	if err != nil {
 		return nil, err

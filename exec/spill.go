@@ -33,6 +33,9 @@ func (c *Config) holdBytes() int {
 	return int(cmp.Or(c.Limits.HoldBytes, c.MemoryBytes/holdersInMemory))
 }
 
+// EpochHoldBytes returns the most of an epoch's rows that one step gathers in memory.
+func (c *Config) EpochHoldBytes() int { return 2 * c.holdBytes() }
+
 // reclaimScratch follows a checkpoint. The files that logs and tables have had from a
 // huge epoch end when they are garbage, which an idle server would notice late.
 func (l *loop) reclaimScratch() {

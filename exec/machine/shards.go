@@ -16,11 +16,11 @@ type Shards interface {
 	// Workers returns how many each view has, wherever they are.
 	Workers() int
 	// Open builds the operators of a view, in place of any that it had. Those that
-	// it takes over keep their caches. Close ends them, and leaves the tables.
+	// it takes over keep their caches. Shut ends them, and leaves the tables.
 	Open(Blueprint) (flow.Crew, error)
-	Close(group uint32)
+	Shut(group uint32)
 
-	// These are as on a state.Store. The first two also Close.
+	// These are as on a state.Store. The first two also Shut.
 	Drop(group uint32)
 	Abandon(group uint32)
 	DropTables([]state.TableID)
@@ -46,7 +46,7 @@ func (m *Machine) delegate(n *node, c *flow.Config) (err error) {
 		return nil
 	}
 	if !slices.ContainsFunc(n.Plan.Nodes, func(step *plan.Node) bool { return len(step.State) > 0 }) {
-		shards.Close(c.FirstTable.Group)
+		shards.Shut(c.FirstTable.Group)
 		return nil
 	}
 	v := n.view
