@@ -28,9 +28,9 @@ const (
 	surveyStep = 10 * time.Millisecond
 )
 
-// debt is how long a start would take to replay the journal. A checkpoint begins
+// Debt is how long a start would take to replay the journal. A checkpoint begins
 // as late as lets it end before that is maxDebt.
-type debt struct {
+type Debt struct {
 	covered time.Duration // before the last Begin, unless that checkpoint has succeeded
 	epochs  time.Duration // to read and compute those since
 	reread  time.Duration // to fetch what they have changed
@@ -43,25 +43,29 @@ type debt struct {
 	span     time.Duration // from the one before it
 }
 
-func newDebt(now time.Time) debt {
-	return debt{trigger: maxDebt * 2 / 3, maxChangeBytes: firstChangeBytes, began: now}
+// NewDebt returns that of an empty journal.
+func NewDebt(now time.Time) Debt {
+	return Debt{trigger: maxDebt * 2 / 3, maxChangeBytes: firstChangeBytes, began: now}
 }
 
-func (d *debt) fresh() time.Duration { return d.epochs + d.reread }
-func (d *debt) total() time.Duration { return d.covered + d.fresh() }
-func (d *debt) due() bool            { return d.total() >= d.trigger || d.changeBytes >= d.maxChangeBytes }
+func (d *Debt) fresh() time.Duration { return d.epochs + d.reread }
+func (d *Debt) total() time.Duration { return d.covered + d.fresh() }
 
-func (d *debt) begin(now time.Time, paused time.Duration) {
+// Due reports whether a checkpoint should begin.
+func (d *Debt) Due() bool { return d.total() >= d.trigger || d.changeBytes >= d.maxChangeBytes }
+
+// Begin follows the pause with which a checkpoint starts.
+func (d *Debt) Begin(now time.Time, paused time.Duration) {
 	if d.changeBytes >= minChangeBytes {
 		fitting := int64(float64(d.changeBytes) * float64(aimedPause) / float64(max(paused, time.Millisecond)))
 		d.maxChangeBytes = max(min(fitting, 2*d.maxChangeBytes), minChangeBytes)
 	}
-	*d = debt{covered: d.total(), trigger: d.trigger, maxChangeBytes: d.maxChangeBytes, began: now, span: now.Sub(d.began)}
+	*d = Debt{covered: d.total(), trigger: d.trigger, maxChangeBytes: d.maxChangeBytes, began: now, span: now.Sub(d.began)}
 }
 
-// pay ends a checkpoint that has succeeded, and learns from a large one by what
+// Pay ends a checkpoint that has succeeded, and learns from a large one by what
 // share the debt grows while one is written.
-func (d *debt) pay(took time.Duration) {
+func (d *Debt) Pay(took time.Duration) {
 	if d.covered >= maxDebt/4 {
 		const margin = 1.25
 		growth := margin * max(float64(d.fresh())/float64(d.covered), float64(took)/float64(max(d.span, 1)))
@@ -80,8 +84,11 @@ const (
 	Stalled        // commits too
 )
 
-func (d *debt) strain() Strain {
+// Strain is that while a checkpoint is running.
+func (d *Debt) Strain(overloaded bool) Strain {
 	switch {
+	case overloaded:
+		return Stalled
 	case d.total() < maxDebt:
 		return Easy
 	case d.total() < maxDebt+commitGrace || d.fresh() < commitGrace: // one huge epoch stops no small ones
@@ -90,34 +97,34 @@ func (d *debt) strain() Strain {
 	return Stalled
 }
 
-// Computed says how long an epoch took on that many workers, and what its record is.
-func (d *Dir) Computed(took time.Duration, workers int, record ...[]byte) {
-	size, debt := durable.BlockBytes, &d.debt
+// Add is Home.Computed. Changed measures the changes since the last checkpoint, and
+// cold says that a replay would have to read what they replace.
+func (d *Debt) Add(took time.Duration, workers int, record [][]byte, cold bool, changed func() int64) {
+	size := durable.BlockBytes
 	for _, part := range record {
 		size += len(part)
 	}
-	if debt.epochs += took + time.Duration(size)*journalByteTime; debt.epochs-debt.surveyed >= surveyStep {
-		debt.surveyed, debt.changeBytes = debt.epochs, d.store.ChangedBytes()
-		if d.Epoch() > 0 || d.running != nil { // or there is nothing to read
-			debt.reread = time.Duration(debt.changeBytes) * rereadByteTime / time.Duration(min(workers, runtime.GOMAXPROCS(0)))
+	if d.epochs += took + time.Duration(size)*journalByteTime; d.epochs-d.surveyed >= surveyStep {
+		if d.surveyed, d.changeBytes = d.epochs, changed(); cold {
+			d.reread = time.Duration(d.changeBytes) * rereadByteTime / time.Duration(min(workers, runtime.GOMAXPROCS(0)))
 		}
 	}
 }
 
-// Pressing reports whether a checkpoint should be taken early, because a replay
-// or its pause would be long, much memory is dirty or the backup needs one. It is false from
-// Begin to Finish.
-func (d *Dir) Pressing() bool {
-	return d.running == nil && (d.debt.due() || d.backup != nil && d.backup.WantedEpoch() > d.Epoch() || d.store.Pressing())
+// Computed implements Home.
+func (d *Dir) Computed(took time.Duration, workers int, record ...[]byte) {
+	d.debt.Add(took, workers, record, d.Epoch() > 0 || d.running != nil, d.store.ChangedBytes)
 }
 
-// Strain is Easy unless a checkpoint is running and late.
+// Pressing implements Home. The backup may need a checkpoint too.
+func (d *Dir) Pressing() bool {
+	return d.running == nil && (d.debt.Due() || d.backup != nil && d.backup.WantedEpoch() > d.Epoch() || d.store.Pressing())
+}
+
+// Strain implements Home.
 func (d *Dir) Strain() Strain {
-	switch {
-	case d.running == nil:
+	if d.running == nil {
 		return Easy
-	case d.Overloaded():
-		return Stalled
 	}
-	return d.debt.strain()
+	return d.debt.Strain(d.Overloaded())
 }

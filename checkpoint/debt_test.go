@@ -18,18 +18,18 @@ func TestScheduleBoundsTheReplay(t *testing.T) {
 		waits       bool
 	}{{0.05, 172, false}, {0.3, 212, false}, {0.7, 290, false}, {3, 110, true}} {
 		start := time.Unix(0, 0)
-		d, checkpoints, waited := newDebt(start), 0, time.Duration(0)
+		d, checkpoints, waited := NewDebt(start), 0, time.Duration(0)
 		var ends time.Time // zero while none runs
 		for now := start; now.Sub(start) < length; now = now.Add(epoch) {
 			if !ends.IsZero() && !now.Before(ends) {
-				d.pay(now.Sub(d.began))
+				d.Pay(now.Sub(d.began))
 				ends = time.Time{}
 			}
-			if ends.IsZero() && d.due() {
-				d.begin(now, 0)
+			if ends.IsZero() && d.Due() {
+				d.Begin(now, 0)
 				ends, checkpoints = now.Add(time.Duration(test.share*float64(d.covered))), checkpoints+1
 			}
-			if ends.IsZero() || d.strain() == Easy {
+			if ends.IsZero() || d.Strain(false) == Easy {
 				d.epochs += epoch
 			} else if checkpoints > 1 {
 				waited += epoch
@@ -46,13 +46,13 @@ func TestScheduleBoundsTheReplay(t *testing.T) {
 
 func TestScheduleBoundsThePause(t *testing.T) {
 	for _, perMiB := range []time.Duration{100 * time.Microsecond, time.Millisecond, 3 * time.Millisecond} {
-		d, pause := newDebt(time.Time{}), time.Duration(0)
+		d, pause := NewDebt(time.Time{}), time.Duration(0)
 		for range 5 {
-			for !d.due() {
+			for !d.Due() {
 				d.changeBytes += 1 << 20
 			}
 			pause = time.Duration(d.changeBytes>>20) * perMiB
-			d.begin(time.Time{}, pause)
+			d.Begin(time.Time{}, pause)
 		}
 		if (pause - aimedPause).Abs() > aimedPause/10 {
 			t.Errorf("at %v for a MiB, the pause settles at %v", perMiB, pause)

@@ -77,7 +77,7 @@ type Dir struct {
 	restored uint64          // how far Restore has come
 
 	running *attempt
-	debt    debt
+	debt    Debt
 }
 
 // attempt is a checkpoint between Begin and Finish.
@@ -103,7 +103,7 @@ func (c Config) withDefaults() Config {
 // Open creates or opens a data directory and locks it against other servers. A
 // new one starts from its backup, if that holds anything.
 func Open(c Config) (*Dir, error) {
-	d := &Dir{config: c.withDefaults(), debt: newDebt(time.Now())}
+	d := &Dir{config: c.withDefaults(), debt: NewDebt(time.Now())}
 	setUp, err := d.config.setUp()
 	if err == nil {
 		d.lock, err = d.config.claim(setUp)
@@ -210,7 +210,7 @@ func (d *Dir) Begin() <-chan struct{} {
 	synced := d.journal.Cut()
 	a := &attempt{checkpoint: d.store.Begin(epoch), ended: make(chan struct{}), result: Result{Epoch: epoch}}
 	d.running = a
-	d.debt.begin(start, time.Since(start))
+	d.debt.Begin(start, time.Since(start))
 	d.config.Log.Debug().Uint64("epoch", epoch).Msg("writing a checkpoint")
 	go func() {
 		defer close(a.ended)
@@ -233,7 +233,7 @@ func (d *Dir) Finish() Result {
 	<-a.ended
 	d.store.Finish(a.checkpoint)
 	if d.running = nil; a.result.Err == nil {
-		d.debt.pay(a.result.Duration)
+		d.debt.Pay(a.result.Duration)
 	}
 	a.result.TotalBytes = d.store.DiskBytes()
 	return a.result

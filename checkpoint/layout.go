@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"freshet/checkpoint/journal"
+	"freshet/checkpoint/vault"
 	"freshet/state"
 	"freshet/state/durable"
 )
@@ -102,7 +103,9 @@ func (c Config) checkFormat() error {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
 	version, ok := strings.CutPrefix(strings.TrimSpace(string(text)), formatPrefix)
-	if !ok {
+	if strings.HasPrefix(string(text), vault.FormatPrefix) {
+		return fmt.Errorf("%s belongs to a node of a cluster, and is only a cache: start with --cluster, or use the cluster's backup", c.Path)
+	} else if !ok {
 		return fmt.Errorf("%s is damaged, or this is not a Freshet data directory", path)
 	}
 	if version != formatVersion {

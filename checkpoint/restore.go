@@ -170,7 +170,7 @@ func (c Config) checkNoRestore() error {
 
 // fill is create for a restore.
 func (c Config) fill(ctx context.Context, from origin) error {
-	plan := restorePlan{Leap: c.newLeap(from.Epoch()), Checkpoint: from.Head.Epoch, Journal: from.Journal}
+	plan := restorePlan{Leap: NewLeap(from.Epoch(), c.Now()), Checkpoint: from.Head.Epoch, Journal: from.Journal}
 	for _, step := range []func() error{
 		c.writeDraft,
 		func() error { return durable.MakeDir(c.FS, c.path(restoreName)) },
@@ -181,6 +181,7 @@ func (c Config) fill(ctx context.Context, from origin) error {
 		func() error { return journal.CreateAfter(c.journalConfig(nil), plan.To) },
 		func() error { return c.makeHoles(from) },
 		func() error { return c.copyFiles(ctx, from) },
+		func() error { return c.mergeParcels(ctx, from) },
 		func() error { return c.checkCopy(from) },
 		func() error { return c.writePlan(plan) },
 		func() error { return c.FS.Rename(c.path(draftName), c.path(formatName)) },

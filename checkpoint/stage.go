@@ -118,7 +118,7 @@ func (r relocated) Unwrap() error { return r.error }
 // Fork starts a timeline in a working copy after its Replay, as Restore does. The
 // copy is of no use after a crash in the middle.
 func (d *Dir) Fork(leap func(Leap) error) (err error) {
-	c, l := d.config, d.config.newLeap(d.last())
+	c, l := d.config, NewLeap(d.last(), d.config.Now())
 	config := c.journalConfig(&journal.Failure{Report: c.Fail})
 	err = errors.Join(d.journal.Close(), c.renew(journalName), journal.CreateAfter(config, l.To))
 	if err != nil {

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"freshet/checkpoint/backup"
 	"freshet/state/durable"
@@ -17,10 +18,10 @@ const (
 // ever happened, and are never used again.
 type Leap struct{ From, To uint64 }
 
-// newLeap jumps to the clock in microseconds, which no counter of epochs keeps up
+// NewLeap jumps to the clock in microseconds, which no counter of epochs keeps up
 // with. So it passes those of other restores of the same checkpoint as well.
-func (c Config) newLeap(from uint64) Leap {
-	if now := c.Now().UnixMicro(); now > int64(from) {
+func NewLeap(from uint64, clock time.Time) Leap {
+	if now := clock.UnixMicro(); now > int64(from) {
 		return Leap{from, uint64(now)}
 	}
 	return Leap{from, from + 1<<32}

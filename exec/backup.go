@@ -39,7 +39,7 @@ func (e *Engine) KeepCheckpoint(ctx context.Context, name string) error {
 	if err := e.takeCheckpoint(ctx); err != nil {
 		return err
 	}
-	switch err := e.dir.Shelf().Keep(name, e.config.Now()); {
+	switch err := e.dir.Shelved().Keep(name, e.config.Now()); {
 	case errors.Is(err, checkpoint.ErrNameTaken):
 		return sql.Errorf(sql.DuplicateObject, sql.NoPos, "checkpoint %q already exists", name).
 			WithHint("Choose another name, or use DROP CHECKPOINT first.")
@@ -54,7 +54,7 @@ func (e *Engine) KeepCheckpoint(ctx context.Context, name string) error {
 
 // DropCheckpoint removes a named checkpoint, from the backup too.
 func (e *Engine) DropCheckpoint(ctx context.Context, name string, ifExists bool, notice func(sql.Notice)) error {
-	err := e.dir.Shelf().Drop(name)
+	err := e.dir.Shelved().Drop(name)
 	switch missing := sql.Errorf(sql.UndefinedObject, sql.NoPos, "checkpoint %q does not exist", name); {
 	case errors.Is(err, checkpoint.ErrNoSuchName) && ifExists:
 		notice(sql.Notice{Code: sql.SuccessfulCompletion, Message: missing.Message + ", skipping"})
@@ -69,10 +69,10 @@ func (e *Engine) DropCheckpoint(ctx context.Context, name string, ifExists bool,
 
 // upload waits until the backup has what was done to the checkpoints.
 func (e *Engine) upload(ctx context.Context, done string) error {
-	if e.dir.Backup() == nil {
+	if e.dir.Uploads() == nil {
 		return nil
 	}
-	switch err := e.dir.Backup().Sync(ctx); {
+	switch err := e.dir.Uploads().Sync(ctx); {
 	case err == nil || ctx.Err() != nil:
 		return err
 	case backup.Refused(err):
@@ -116,7 +116,7 @@ func checkNotLost(v *machine.Version, epoch uint64) error {
 // uploadedPositions returns what gives the positions of a capture that the backup
 // holds, or nil without a backup. Until it knows of any, it gives that of a new table.
 func (e *Engine) uploadedPositions(owner *machine.Relation) func() [][]byte {
-	if e.dir.Backup() == nil {
+	if e.dir.Uploads() == nil || e.config.Cluster != nil { // where a commit is an upload
 		return nil
 	}
 	var mu sync.Mutex
@@ -125,7 +125,7 @@ func (e *Engine) uploadedPositions(owner *machine.Relation) func() [][]byte {
 	return func() [][]byte {
 		mu.Lock()
 		defer mu.Unlock()
-		if m := e.dir.Backup().Status().Manifest; m.Epoch() >= epoch {
+		if m := e.dir.Uploads().Status().Manifest; m.Epoch() >= epoch {
 			v := e.versions.peek()
 			uploaded, pending, epoch = pending, nil, v.Epoch
 			for _, r := range mates(v, owner) {
@@ -141,10 +141,10 @@ func (e *Engine) uploadedPositions(owner *machine.Relation) func() [][]byte {
 
 func fillBackup(r *reading, out *system.Rows) error {
 	dir := r.engine.dir
-	if dir.Backup() == nil {
+	if dir.Uploads() == nil {
 		return nil
 	}
-	status, state := dir.Backup().Status(), "running"
+	status, state := dir.Uploads().Status(), "running"
 	if backup.Refused(status.Err) {
 		state = "fenced"
 	} else if status.Err != nil {
@@ -159,17 +159,17 @@ func fillBackup(r *reading, out *system.Rows) error {
 
 // fillCheckpoints lists the recent checkpoints and the named ones, by epoch.
 func fillCheckpoints(r *reading, out *system.Rows) error {
-	recent, named := map[uint64]finishedCheckpoint{}, map[uint64][]backup.Local{}
+	recent, named := map[uint64]finishedCheckpoint{}, map[uint64][]backup.Image{}
 	err := r.inspect(func(l *loop) {
 		for _, c := range l.checkpoints.history {
 			recent[c.Epoch] = c
 		}
 	})
-	for _, image := range r.engine.dir.Shelf().List() {
+	for _, image := range r.engine.dir.Shelved().Images() {
 		named[image.Epoch] = append(named[image.Epoch], image)
 	}
 	var m backup.Manifest
-	if w := r.engine.dir.Backup(); w != nil {
+	if w := r.engine.dir.Uploads(); w != nil {
 		m = w.Status().Manifest
 	}
 	for _, epoch := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(recent)), maps.Keys(named))))) {

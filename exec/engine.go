@@ -46,6 +46,13 @@ type Config struct {
 	// These are nil on a single server.
 	Cluster Cluster
 	Shards  machine.Shards
+	Home    checkpoint.Home // in place of DataDir and Backup; the engine closes it
+
+	// So are these zero. Generation grows with each engine of a cluster. Change is
+	// why this one starts, which it has been doing since Began.
+	Generation uint64
+	Change     machine.Change
+	Began      time.Time
 
 	FS     vfs.FS           // of the data directory and of file sinks; nil means the real one
 	Now    func() time.Time // nil means the real clock
@@ -71,7 +78,7 @@ type Engine struct {
 	config Config
 	env    connector.Env
 
-	dir      *checkpoint.Dir // the loop's, but for the methods that say otherwise
+	dir      checkpoint.Home // the loop's, but for the methods that say otherwise
 	restored bool
 
 	requests chan *request
@@ -134,8 +141,8 @@ func Open(c Config) (*Engine, error) {
 	e.memory.limit, e.versions.maxPinnedBytes = c.MemoryBytes/2, c.MemoryBytes/4
 	e.env.Access = func() *catalog.Access { return e.connectors.catalog.Load().Access() }
 	e.connectors.pool = intake.NewPool(c.Workers, min(c.MemoryBytes/epochsInMemory, maxEpochBytes))
-	began := time.Now()
-	dir, err := checkpoint.Open(checkpoint.Config{FS: c.FS, Path: c.DataDir, MemoryBytes: cmp.Or(c.Limits.StateBytes, c.MemoryBytes), Log: c.Log, Fail: e.fail, Backup: c.Backup, Now: c.Now})
+	began := cmp.Or(c.Began, time.Now())
+	dir, err := e.openHome()
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +168,17 @@ func Open(c Config) (*Engine, error) {
 	return e, nil
 }
 
-func recoverMachine(c Config, dir *checkpoint.Dir, leap func(*machine.Machine, checkpoint.Leap) error) (*machine.Machine, error) {
+func (e *Engine) openHome() (checkpoint.Home, error) {
+	c := &e.config
+	if c.Home != nil {
+		return c.Home, nil
+	}
+	return checkpoint.Open(checkpoint.Config{
+		FS: c.FS, Path: c.DataDir, MemoryBytes: cmp.Or(c.Limits.StateBytes, c.MemoryBytes), Log: c.Log, Fail: e.fail, Backup: c.Backup, Now: c.Now,
+	})
+}
+
+func recoverMachine(c Config, dir checkpoint.Home, leap func(*machine.Machine, checkpoint.Leap) error) (*machine.Machine, error) {
 	began, epochs, writable := time.Now(), 0, true
 	m, err := machine.Open(machine.Config{
 		Store: dir.Store(), Epoch: dir.Epoch(), Workers: c.Workers, Shards: c.Shards, Log: c.Log, System: systemCatalog(),

@@ -18,7 +18,7 @@ func init() {
 
 // checkpointNow takes a checkpoint before the loop runs, and reports whether it
 // could be written. If not, the loop will try again, and say why.
-func checkpointNow(m *machine.Machine, dir *checkpoint.Dir) (written bool, err error) {
+func checkpointNow(m *machine.Machine, dir checkpoint.Home) (written bool, err error) {
 	if err := m.Save(); err != nil {
 		return false, err
 	}
@@ -31,6 +31,16 @@ func (e *Engine) noteRecovery(r machine.Recovery, began time.Time) {
 	if r.CheckpointEpoch == 0 && r.ReplayedEpochs == 0 || e.restored {
 		return
 	}
+	r.Change = e.config.Change
+	e.journalRecovery(r, began)
+}
+
+// NoteRebalance adds one that has just ended to freshet.recoveries.
+func (e *Engine) NoteRebalance(began time.Time, c machine.Change) {
+	e.journalRecovery(machine.Recovery{Change: c}, began)
+}
+
+func (e *Engine) journalRecovery(r machine.Recovery, began time.Time) {
 	r.Took, r.Workers = time.Since(began), e.config.Workers
 	r.StartedMicros = e.config.Now().Add(-r.Took).UnixMicro()
 	err := e.submit(&request{alone: true, run: func(d *draft) error {
@@ -38,7 +48,7 @@ func (e *Engine) noteRecovery(r machine.Recovery, began time.Time) {
 		return nil
 	}})
 	if err != nil {
-		e.config.Log.Warn().Err(err).Msg("could not add this start to freshet.recoveries")
+		e.config.Log.Warn().Err(err).Msg("could not add a row to freshet.recoveries")
 	}
 }
 

@@ -42,6 +42,9 @@ func (b *budget) prefetchBytes() int { return int(max(b.tableBytes()/32, 1<<10))
 // at the next Tidy, down to a quarter of their own.
 func (s *Store) Lend(bytes int64) { s.budget.lentBytes = bytes }
 
+// SetBudget replaces Config.MemoryBytes from the next Tidy on.
+func (s *Store) SetBudget(bytes int64) { s.budget.totalBytes = bytes }
+
 // ScratchDir returns the place for what does not fit in memory. Any goroutine may
 // call it on a store that has a disk.
 func (s *Store) ScratchDir() *scratch.Dir { return s.disk.scratch }

@@ -110,6 +110,7 @@ func (s *Store) Begin(epoch uint64) *Checkpoint {
 		}
 	}
 	c.deletions, s.droppedTables = append(c.deletions, s.droppedTables...), nil
+	c.sections, s.gathered = append(c.sections, s.gathered...), nil
 	s.current++
 	s.budget.blocked = false
 	s.inFlight = append(s.inFlight, c)
@@ -159,6 +160,18 @@ func (c *Checkpoint) Write(ready func() error) (newBytes int64, err error) {
 		c.ingested++
 	}
 	return newBytes, nil
+}
+
+// Skip takes the place of Write if nothing has changed, and reports whether that is so.
+// The files then keep the epoch that they have.
+func (c *Checkpoint) Skip() bool {
+	for _, capture := range c.captures {
+		if len(capture.changes)+len(capture.sections)+len(capture.deletions) > 0 {
+			return false
+		}
+	}
+	c.ingested = len(c.captures)
+	return true
 }
 
 // Finish ends a checkpoint whose Write has returned. The store starts to read

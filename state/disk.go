@@ -22,8 +22,9 @@ import (
 type Config struct {
 	FS          vfs.FS
 	Path        string
-	Create      bool  // make an empty store if there is none
-	MemoryBytes int64 // for the tables and Pebble's block cache together
+	Create      bool          // make an empty store if there is none
+	MemoryBytes int64         // for the tables and Pebble's block cache together
+	Cache       *pebble.Cache // if set, a block cache that several stores share
 	Log         zerolog.Logger
 
 	// Fail is called at most once, from any goroutine, when the store is damaged
@@ -66,7 +67,11 @@ func Open(c Config) (*Store, error) {
 	s := &Store{current: 1, budget: budget{totalBytes: c.MemoryBytes}}
 	d := &disk{config: c, stagingPath: c.FS.PathJoin(c.Path, "staging"), closing: make(chan struct{}), stopped: make(chan struct{})}
 	d.fs = errorfs.Wrap(c.FS, errorfs.InjectorFunc(d.admit))
-	d.options = d.pebbleOptions(BlockCacheBytes(c.MemoryBytes))
+	cacheBytes := BlockCacheBytes(c.MemoryBytes)
+	if c.Cache != nil {
+		cacheBytes = c.Cache.MaxSize()
+	}
+	d.options = d.pebbleOptions(cacheBytes)
 	err := d.open()
 	if err != nil {
 		return nil, fmt.Errorf("open the state store %s: %w", c.Path, err)
@@ -113,6 +118,7 @@ func (d *disk) pebbleOptions(cacheBytes int64) *pebble.Options {
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		DisableWAL:         true,
 		MemTableSize:       256 << 10, // it stays empty
+		Cache:              d.config.Cache,
 		CacheSize:          max(cacheBytes, minBlockCacheBytes),
 		Logger:             pebbleLogger{d},
 		EventListener: &pebble.EventListener{

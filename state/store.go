@@ -61,6 +61,7 @@ type Store struct {
 	dropped []droppedGroup // until that is durable; never changed in place
 
 	droppedTables []span           // since the last Begin
+	gathered      []section        // likewise; see Gather
 	reopenable    map[partID]cache // see Reopening
 
 	versions    *versionTree

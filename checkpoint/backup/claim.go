@@ -24,22 +24,30 @@ const choices = "start with an empty data directory to continue from the backup,
 // admits returns why a directory that has reached an epoch must not continue m.
 func (t Tie) admits(s Store, m *Manifest, epoch uint64) error {
 	switch {
+	case m.Cluster != "":
+		return errOfCluster(s)
 	case m.ID != t.ID:
-		return refuse("the data directory does not belong to the backup %s: %s", s.URL(""), choices)
+		return Refuse("the data directory does not belong to the backup %s: %s", s.URL(""), choices)
 	case m.Owner != t.Owner && m.Owner != t.Claimant:
-		return refuse("the data directory is behind the backup %s, which another server has taken over: %s", s.URL(""), choices)
+		return Refuse("the data directory is behind the backup %s, which another server has taken over: %s", s.URL(""), choices)
 	case m.Epoch() > epoch || m.Images > t.Images:
-		return refuse("the data directory, at epoch %d, is an older copy and behind the backup %s, at epoch %d: %s", epoch, s.URL(""), m.Epoch(), choices)
+		return Refuse("the data directory, at epoch %d, is an older copy and behind the backup %s, at epoch %d: %s", epoch, s.URL(""), m.Epoch(), choices)
 	}
 	return nil
+}
+
+func errOfCluster(s Store) error {
+	return Refuse("the backup %s belongs to a cluster: join it with --cluster, or copy it with freshet restore and give --backup an empty place", s.URL(""))
 }
 
 // TakeOver fences the owner of a backup for a new data directory. It leaves a
 // backup that lacks an object alone.
 func TakeOver(ctx context.Context, s Store) (*Manifest, Tie, error) {
 	owner, whole := rand.Text(), false
-	m, err := claim(ctx, s, owner, func(m *Manifest) (err error) {
-		if !whole { // only once, or a busy owner would win every race
+	m, err := Claim(ctx, s, owner, func(m *Manifest) (err error) {
+		if m.Cluster != "" {
+			return errOfCluster(s)
+		} else if !whole { // only once, or a busy owner would win every race
 			err = cmp.Or(Check(ctx, s, m), s.Prepare())
 			whole = err == nil
 		}
@@ -51,8 +59,8 @@ func TakeOver(ctx context.Context, s Store) (*Manifest, Tie, error) {
 	return m, Tie{s.URL(""), m.ID, owner, owner, m.Images}, nil
 }
 
-// claim continues the newest manifest, or a blank one, under a new owner.
-func claim(ctx context.Context, s Store, owner string, approve func(*Manifest) error) (m *Manifest, err error) {
+// Claim continues the newest manifest, or a blank one, under a new owner.
+func Claim(ctx context.Context, s Store, owner string, approve func(*Manifest) error) (m *Manifest, err error) {
 	for range raceTries {
 		if m, err = Newest(ctx, s); err != nil {
 			return nil, err
@@ -78,7 +86,7 @@ func claim(ctx context.Context, s Store, owner string, approve func(*Manifest) e
 func checkExclusive(ctx context.Context, s Store, m *Manifest) error {
 	switch err := create(ctx, s, m); {
 	case err == nil:
-		return refuse("the store of %s ignores If-None-Match, so two servers could write one backup: use one that has conditional writes", s.URL(""))
+		return Refuse("the store of %s ignores If-None-Match, so two servers could write one backup: use one that has conditional writes", s.URL(""))
 	case !errors.Is(err, errExists):
 		return err
 	}
@@ -122,9 +130,9 @@ func (w *Writer) own(ctx context.Context) (*Manifest, error) {
 	if w.base != nil {
 		return w.base, nil
 	}
-	m, err := claim(ctx, w.Store, w.owner, func(m *Manifest) error {
-		if m.Sequence > 0 && w.Tie.ID == "" {
-			return refuse("the data directory does not belong to the backup %s, or %s is missing: %s", w.Store.URL(""), w.TiePath, choices)
+	m, err := Claim(ctx, w.Store, w.owner, func(m *Manifest) error {
+		if m.Sequence > 0 && w.Tie.ID == "" && m.Cluster == "" {
+			return Refuse("the data directory does not belong to the backup %s, or %s is missing: %s", w.Store.URL(""), w.TiePath, choices)
 		} else if m.Sequence > 0 {
 			if err := w.Tie.admits(w.Store, m, w.startEpoch); err != nil {
 				return err
@@ -148,42 +156,50 @@ func (w *Writer) own(ctx context.Context) (*Manifest, error) {
 	return m, nil
 }
 
-// commit publishes a changed copy of the newest manifest.
 func (w *Writer) commit(ctx context.Context, change func(*Manifest) error) (*Manifest, error) {
 	w.committing.Lock()
 	defer w.committing.Unlock()
+	m, err := Succeed(ctx, w.Store, w.base, change)
+	if err == nil {
+		w.committed(m)
+	}
+	return m, err
+}
+
+// Succeed publishes a changed copy of the newest manifest, which is base or a later one
+// of its owner.
+func Succeed(ctx context.Context, s Store, base *Manifest, change func(*Manifest) error) (*Manifest, error) {
 	for {
-		m := *w.base
+		m := *base
 		m.Sequence++
 		if err := change(&m); err != nil {
 			return nil, err
 		}
-		err := publish(ctx, w.Store, &m)
+		err := publish(ctx, s, &m)
 		if err == nil {
-			w.committed(&m)
 			return &m, nil
 		} else if !errors.Is(err, errExists) && !errors.Is(err, errOvertaken) {
 			return nil, err
 		}
 		// A commit that seemed to fail may have succeeded.
-		newest, unread := w.checkOwner(ctx)
+		newest, unread := checkOwner(ctx, s, base.Owner)
 		if unread != nil {
 			return nil, unread
 		} else if newest.Sequence < m.Sequence {
 			return nil, err
 		}
-		w.base = newest
+		base = newest
 	}
 }
 
-func (w *Writer) checkOwner(ctx context.Context) (*Manifest, error) {
-	switch m, err := Newest(ctx, w.Store); {
+func checkOwner(ctx context.Context, s Store, owner string) (*Manifest, error) {
+	switch m, err := Newest(ctx, s); {
 	case err != nil && !Refused(err):
 		return nil, err
 	case m == nil:
-		return nil, cmp.Or(w.Store.Present(), fmt.Errorf("the newest manifest in %s: %w", w.Store.URL(manifestsDir), ErrDamaged))
-	case m.Owner != w.owner:
-		return nil, refuse("another server has taken over the backup %s: stop one of the two, or restart this one with an empty place for --backup", w.Store.URL(""))
+		return nil, cmp.Or(s.Present(), fmt.Errorf("the newest manifest in %s: %w", s.URL(manifestsDir), ErrDamaged))
+	case m.Owner != owner:
+		return nil, Refuse("another server has taken over the backup %s: stop one of the two, or restart this one with an empty place for --backup", s.URL(""))
 	default:
 		return m, nil
 	}

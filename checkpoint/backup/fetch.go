@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,7 @@ import (
 )
 
 const (
-	warmBytesPerSecond = 64 << 20
-	warmBlocks         = 8 // at a time, for which a read of the same file may wait
+	warmBlocks = 8 // at a time, for which a read of the same file may wait
 
 	// fetchPatience is how long a read waits for a store that fails.
 	fetchPatience = 2 * time.Minute
@@ -48,6 +48,9 @@ type FetchConfig struct {
 	Files []File // of which those that are in Path count
 	Log   zerolog.Logger
 	Fail  func(error) // is told when a file cannot be had
+
+	Pace  *Pace                           // may be nil, or be shared with other fetchers
+	Whole func(f File, path string) error // may be nil; is told of each that is whole and synced
 }
 
 type hole struct {
@@ -61,6 +64,7 @@ type hole struct {
 
 // NewFetcher returns a fetcher that fetches only on demand until Warm.
 func NewFetcher(c FetchConfig) (*Fetcher, error) {
+	c.Pace = cmp.Or(c.Pace, NewPace())
 	f := &Fetcher{FS: c.FS, config: c, holes: map[string]*hole{}, byKey: map[string]*hole{}}
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	names, err := c.FS.List(c.Path)
@@ -91,6 +95,16 @@ func (f *Fetcher) MissingBytes() int64 { return f.missing.Load() }
 
 // Needs reports whether an object may yet be read.
 func (f *Fetcher) Needs(key string) bool { return f.byKey[key] != nil && !f.byKey[key].whole.Load() }
+
+// Needed returns all such objects.
+func (f *Fetcher) Needed() (keys []string) {
+	for key := range f.byKey {
+		if f.Needs(key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
 
 // Unwrap implements vfs.FS.
 func (f *Fetcher) Unwrap() vfs.FS { return f.FS }
@@ -190,20 +204,18 @@ func (f *Fetcher) Warm() {
 
 func (f *Fetcher) warm(h *hole) bool {
 	for first, warned := int64(0), false; first < h.blocks(); {
-		began, pause := time.Now(), time.Duration(min(warmBlocks*blockBytes, h.Size-first*blockBytes))*time.Second/warmBytesPerSecond
-		if err := f.fill(h, first, first+warmBlocks); lasting(err) {
+		size := min(warmBlocks*blockBytes, h.Size-first*blockBytes)
+		switch err := f.config.Pace.do(f.ctx, size, func() error { return f.fill(h, first, first+warmBlocks) }); {
+		case err == nil:
+			first += warmBlocks
+		case lasting(err):
 			_ = f.fail(h, err)
 			return false
-		} else if err != nil {
-			if began, pause = time.Now(), DefaultInterval; !warned && f.ctx.Err() == nil {
-				warned = true
-				f.config.Log.Warn().Err(err).Str("file", h.Name).Msg("fetching state from the backup is failing and will be retried")
-			}
-		} else {
-			first += warmBlocks
-		}
-		if !retry.Wait(f.ctx, pause-time.Since(began)) {
+		case !retry.Wait(f.ctx, DefaultInterval):
 			return false
+		case !warned:
+			warned = true
+			f.config.Log.Warn().Err(err).Str("file", h.Name).Msg("fetching state from the backup is failing and will be retried")
 		}
 	}
 	if err := f.complete(h); err != nil {
@@ -213,7 +225,10 @@ func (f *Fetcher) warm(h *hole) bool {
 	return true
 }
 
-// Close ends all fetching. Reads of what is missing then fail.
+// Stop ends all fetching. Reads of what is missing then fail.
+func (f *Fetcher) Stop() { f.stop() }
+
+// Close is Stop, and closes the holes.
 func (f *Fetcher) Close() {
 	f.stop()
 	f.warming.Wait()
@@ -228,9 +243,12 @@ func (f *Fetcher) Close() {
 
 // complete makes sure that a file is never fetched again, before its object may be collected.
 func (f *Fetcher) complete(h *hole) error {
-	err := h.file.Sync()
+	path, err := f.PathJoin(f.config.Path, h.Name), h.file.Sync()
+	if err == nil && f.config.Whole != nil {
+		err = f.config.Whole(h.File, path)
+	}
 	if err == nil {
-		err = f.Remove(f.PathJoin(f.config.Path, h.Name))
+		err = f.Remove(path)
 	}
 	if err == nil {
 		err = durable.SyncDir(f.FS, f.config.Path)

@@ -48,7 +48,7 @@ func (f Folder) URL(key string) string { return FolderScheme + f.path(key) }
 // Prepare makes the directories. Nothing else does, so a volume that is unmounted
 // under a server is an outage.
 func (f Folder) Prepare() error {
-	for _, dir := range []string{manifestsDir, filesDir, journalDir} {
+	for _, dir := range []string{manifestsDir, FilesDir, journalDir} {
 		if err := durable.MakeDir(f.FS, f.path(dir)); err != nil {
 			return f.explain(dir, err)
 		}

@@ -13,13 +13,13 @@ import (
 func (w *Writer) uploadImages(ctx context.Context) error {
 	m, err := w.own(ctx)
 	if err == nil {
-		_, err = w.checkOwner(ctx)
+		_, err = checkOwner(ctx, w.Store, w.owner)
 	}
 	if err != nil && (m == nil || !lasting(err)) { // a lost manifest is replaced
 		return err
 	}
 	// What has gone from the store is uploaded again.
-	listing, err := listObjects(ctx, w.Store)
+	listing, err := ListObjects(ctx, w.Store)
 	if err != nil {
 		return err
 	}
@@ -35,8 +35,8 @@ func (w *Writer) uploadImages(ctx context.Context) error {
 		return err
 	}
 	m, err = w.commit(ctx, func(m *Manifest) error {
-		m.Head, m.Named, m.Images = &head, named, m.Images+1
-		m.Journal = slices.DeleteFunc(slices.Clone(m.Journal), func(p Part) bool { return p.Last <= head.Epoch })
+		m.Advance(head)
+		m.Named = named
 		w.Tie.Images = m.Images
 		return w.Source.SaveTie(w.Tie)
 	})
@@ -44,7 +44,9 @@ func (w *Writer) uploadImages(ctx context.Context) error {
 		return err
 	}
 	clear(w.uploaded)
-	w.collect(ctx, m, listing)
+	if err := Collect(ctx, w.Store, m, w.generation, listing, w.Source.Needs); err != nil {
+		w.Log.Warn().Err(err).Msg("cannot delete an old file of the backup")
+	}
 	return nil
 }
 
@@ -85,8 +87,8 @@ func (w *Writer) uploadImage(ctx context.Context, local Local, listing map[strin
 		if err != nil {
 			return image, err
 		}
-		f.Object = newObject(filesDir, w.generation, f.Name, f.Size)
-		if err := errors.Join(f.upload(ctx, w.Store, file), file.Close()); err != nil {
+		f.Object = NewObject(FilesDir, w.generation, f.Name, f.Size)
+		if err := errors.Join(f.Upload(ctx, w.Store, file), file.Close()); err != nil {
 			return image, err
 		}
 		if image.Files[i], listing[f.Key] = f, f.storedBytes(); f.Shared() {
@@ -96,25 +98,26 @@ func (w *Writer) uploadImage(ctx context.Context, local Local, listing map[strin
 	return image, nil
 }
 
-// collect deletes the listed objects that neither m nor a later manifest can name.
-func (w *Writer) collect(ctx context.Context, m *Manifest, listing map[string]int64) {
+// Collect deletes the listed objects that are not needed, and that neither m, of an owner
+// of that generation, nor a later manifest can name.
+func Collect(ctx context.Context, s Store, m *Manifest, own uint64, listing map[string]int64, needed func(key string) bool) error {
 	for _, o := range m.objects() {
 		delete(listing, o.Key)
 	}
 	for key := range listing {
 		fields := validKey.FindStringSubmatch(key)
-		if fields == nil || w.Source.Needs(key) {
+		if fields == nil || needed(key) {
 			continue
 		}
 		generation, _ := strconv.ParseUint(fields[1], 10, 64)
 		last, _ := strconv.ParseUint(fields[2], 10, 64)
-		inFlight := generation == w.generation && strings.HasPrefix(key, journalDir) && last > m.Head.Epoch
-		if generation > w.generation || inFlight {
+		inFlight := generation == own && strings.HasPrefix(key, journalDir) && last > m.Head.Epoch
+		if generation > own || inFlight {
 			continue
 		}
-		if err := w.Store.Remove(ctx, key); err != nil {
-			w.Log.Warn().Err(err).Msg("cannot delete an old file of the backup")
-			return
+		if err := s.Remove(ctx, key); err != nil {
+			return err
 		}
 	}
+	return nil
 }

@@ -28,7 +28,7 @@ import (
 
 const (
 	manifestsDir = "manifests/"
-	filesDir     = "files/"
+	FilesDir     = "files/" // holds the files of images
 	journalDir   = "journal/"
 
 	formatPrefix  = "freshet backup, format "
@@ -43,6 +43,11 @@ type Manifest struct {
 	Sequence uint64
 	Owner    string // a random mark of one start of one server
 	Images   uint64 // how often Head was replaced
+
+	// Cluster identifies the one that writes the backup, if any does. Adopted says that
+	// it has taken over another's epochs, and has yet to start a timeline of its own.
+	Cluster string `json:",omitzero"`
+	Adopted bool   `json:",omitzero"`
 
 	Head    *Image  // nil until the first upload has ended
 	Journal []Part  // the epochs after Head
@@ -84,9 +89,18 @@ func (f File) Shared() bool {
 	return strings.HasSuffix(f.Name, ".sst") || strings.HasSuffix(f.Name, ".blob")
 }
 
-// Bytes returns the size of the image's files.
+// AllFiles returns the image's files, and those of its parcels.
+func (i Image) AllFiles() []File {
+	all := slices.Clone(i.Files)
+	for _, parcel := range i.Parcels {
+		all = append(all, parcel.Files...)
+	}
+	return all
+}
+
+// Bytes returns the size of those.
 func (i Image) Bytes() (n int64) {
-	for _, f := range i.Files {
+	for _, f := range i.AllFiles() {
 		n += f.Size
 	}
 	return n
@@ -106,12 +120,27 @@ func (m *Manifest) Epoch() uint64 {
 // Files returns those of all images.
 func (m *Manifest) Files() (all []File) {
 	if m.Head != nil {
-		all = slices.Clone(m.Head.Files)
+		all = m.Head.AllFiles()
 	}
 	for _, image := range m.Named {
-		all = append(all, image.Files...)
+		all = append(all, image.AllFiles()...)
 	}
 	return all
+}
+
+// Extend adds those of some consecutive parts that go beyond its epoch.
+func (m *Manifest) Extend(parts ...Part) {
+	for _, part := range parts {
+		if part.Last > m.Epoch() {
+			m.Journal = append(slices.Clip(m.Journal), part)
+		}
+	}
+}
+
+// Advance replaces the head, and drops the parts that the new one covers.
+func (m *Manifest) Advance(head Image) {
+	m.Head, m.Images = &head, m.Images+1
+	m.Journal = slices.DeleteFunc(slices.Clone(m.Journal), func(p Part) bool { return p.Last <= head.Epoch })
 }
 
 func (m *Manifest) objects() (all []Object) {
@@ -202,10 +231,10 @@ func Newest(ctx context.Context, s Store) (m *Manifest, err error) {
 
 // checkUnused keeps a backup that has lost its manifest from passing for none.
 func checkUnused(ctx context.Context, s Store) error {
-	listing, err := s.List(ctx, filesDir)
+	listing, err := s.List(ctx, FilesDir)
 	for key := range listing {
 		if validKey.MatchString(key) {
-			return refuse("%s holds files of a backup, but its manifest is missing from %s: put that back, or name an empty place", s.URL(""), s.URL(manifestsDir))
+			return Refuse("%s holds files of a backup, but its manifest is missing from %s: put that back, or name an empty place", s.URL(""), s.URL(manifestsDir))
 		}
 	}
 	return err
@@ -221,14 +250,14 @@ func readManifest(ctx context.Context, s Store, sequence uint64) (*Manifest, err
 		err = ErrDamaged
 	}
 	if err != nil {
-		return nil, refuse("%s: %w", s.URL(manifestKey(sequence)), err)
+		return nil, Refuse("%s: %w", s.URL(manifestKey(sequence)), err)
 	}
 	return m, nil
 }
 
 // Check makes sure that all objects of a manifest exist, with the right sizes.
 func Check(ctx context.Context, s Store, m *Manifest) error {
-	listing, err := listObjects(ctx, s)
+	listing, err := ListObjects(ctx, s)
 	if err != nil {
 		return err
 	}

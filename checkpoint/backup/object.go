@@ -19,7 +19,8 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func newObject(dir string, generation uint64, name string, size int64) Object {
+// NewObject returns one with a key that was never used.
+func NewObject(dir string, generation uint64, name string, size int64) Object {
 	return Object{fmt.Sprintf("%s%d-%s-%s", dir, generation, rand.Text()[:12], name), size}
 }
 
@@ -33,7 +34,8 @@ func (o Object) checksum(block int64, data []byte) uint32 {
 	return crc32.Update(crc32.Checksum([]byte(o.Key), castagnoli)^uint32(block), castagnoli, data)
 }
 
-func (o Object) upload(ctx context.Context, s Store, from io.Reader) error {
+// Upload writes the object.
+func (o Object) Upload(ctx context.Context, s Store, from io.Reader) error {
 	return s.Put(ctx, o.Key, func(w io.Writer) error {
 		buffer := make([]byte, min(o.Size, blockBytes)+checksumBytes)
 		for block := range o.blocks() {

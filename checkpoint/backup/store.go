@@ -28,7 +28,8 @@ type Refusal struct{ error }
 
 func (r Refusal) Unwrap() error { return r.error }
 
-func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+// Refuse returns a Refusal.
+func Refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
 
 // Refused reports whether err is a Refusal.
 func Refused(err error) bool { return errors.As(err, new(Refusal)) }
@@ -70,8 +71,9 @@ func OpenStore(location string) (Store, error) {
 	return bucket{client, strings.TrimLeft(strings.TrimRight(prefix, "/")+"/", "/")}, nil
 }
 
-func listObjects(ctx context.Context, s Store) (map[string]int64, error) {
-	listing, err := s.List(ctx, filesDir)
+// ListObjects returns the stored sizes of all but the manifests.
+func ListObjects(ctx context.Context, s Store) (map[string]int64, error) {
+	listing, err := s.List(ctx, FilesDir)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"io"
+	"net"
 	"slices"
 	"strconv"
 	"sync"
@@ -13,8 +13,8 @@ import (
 // longJournalParts in a manifest ask for a checkpoint, since a restore fetches each.
 const longJournalParts = 100
 
-// tail is the newest durable records, each after its length as a uvarint. When
-// it is full it forgets the oldest, and the backup waits for a checkpoint of those.
+// tail is the newest durable records. When it is full it forgets the oldest, and the
+// backup waits for a checkpoint of those.
 type tail struct {
 	mu      sync.Mutex
 	first   uint64
@@ -35,7 +35,7 @@ func (w *Writer) Add(epoch uint64, parts ...[]byte) {
 	}
 	var record []byte
 	if size < w.TailBytes {
-		record = bytes.Join(append([][]byte{binary.AppendUvarint(nil, uint64(size))}, parts...), nil)
+		record = bytes.Join(parts, nil)
 	}
 	t := &w.tail
 	t.mu.Lock()
@@ -76,24 +76,39 @@ func (w *Writer) waiting(m *Manifest) (first uint64, records [][]byte) {
 }
 
 func (w *Writer) uploadRecords(ctx context.Context, first uint64, records [][]byte) error {
-	part, readers := Part{First: first, Last: first + uint64(len(records)) - 1}, make([]io.Reader, len(records))
+	pieces := make([][][]byte, len(records))
 	for i, record := range records {
-		part.Size, readers[i] = part.Size+int64(len(record)), bytes.NewReader(record)
+		pieces[i] = [][]byte{record}
 	}
-	part.Object = newObject(journalDir, w.generation, strconv.FormatUint(part.Last, 10), part.Size)
-	if err := part.upload(ctx, w.Store, io.MultiReader(readers...)); err != nil {
+	part, err := UploadPart(ctx, w.Store, w.generation, first, pieces)
+	if err != nil {
 		return err
 	}
-	_, err := w.commit(ctx, func(m *Manifest) error {
-		if part.Last > m.Epoch() {
-			m.Journal = append(slices.Clip(m.Journal), part)
-		}
+	_, err = w.commit(ctx, func(m *Manifest) error {
+		m.Extend(part)
 		return nil
 	})
 	return err
 }
 
-// Records splits the contents of a part, unless they are not those of its epochs.
+// UploadPart writes the records of consecutive epochs, each given in pieces.
+func UploadPart(ctx context.Context, s Store, generation, first uint64, records [][][]byte) (Part, error) {
+	part := Part{First: first, Last: first + uint64(len(records)) - 1}
+	var contents net.Buffers
+	for _, pieces := range records {
+		size := 0
+		for _, piece := range pieces {
+			size += len(piece)
+		}
+		length := binary.AppendUvarint(nil, uint64(size))
+		contents, part.Size = append(append(contents, length), pieces...), part.Size+int64(len(length)+size)
+	}
+	part.Object = NewObject(journalDir, generation, strconv.FormatUint(part.Last, 10), part.Size)
+	return part, part.Upload(ctx, s, &contents)
+}
+
+// Records splits the contents of a part, in which each follows its length as a uvarint,
+// unless they are not those of its epochs.
 func (p Part) Records(data []byte) (records [][]byte, ok bool) {
 	for len(data) > 0 {
 		size, n := binary.Uvarint(data)

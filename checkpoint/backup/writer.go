@@ -242,7 +242,7 @@ func (w *Writer) runJournal(ctx context.Context) {
 		if first, records := w.waiting(&m); len(records) > 0 {
 			err = w.uploadRecords(ctx, first, records)
 		} else if m.Sequence > 0 && (idle >= idleIntervals || err != nil) {
-			_, err = w.checkOwner(ctx)
+			_, err = checkOwner(ctx, w.Store, w.owner)
 		} else {
 			continue
 		}

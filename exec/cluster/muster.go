@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"freshet/exec/cluster/roster"
+	"freshet/exec/machine"
+)
+
+// firstTryPatience is how long a muster waits for a node that has no shards.
+const firstTryPatience = time.Second
+
+// muster gives each parcel a host: the one that it had, unless that stays away for
+// longer than the grace period.
+func (r *reign) muster() (machine.Change, error) {
+	placement, err := r.term.Placement(r.ctx)
+	if err != nil {
+		return machine.Change{}, err
+	}
+	r.members.update(func() { maps.Copy(r.members.drained, placement.Drained) })
+	owners := make([]string, r.crew.Workers())
+	copy(owners, placement.Owners)
+	r.running.Go(r.usher)
+	roll, present, err := r.awaitOwners(owners)
+	if err != nil {
+		return machine.Change{}, err
+	}
+	seats := roll.seats(present)
+	if err := r.introduce(seats); err != nil {
+		return machine.Change{}, err
+	}
+
+	takers := slices.DeleteFunc(slices.Clone(present), roll.isDrained)
+	if len(takers) == 0 {
+		takers = present
+	}
+	var moved []int
+	var missing []string
+	for parcel, owner := range owners {
+		if slices.Contains(present, owner) {
+			continue
+		}
+		if owners[parcel] = lightest(owners, takers); owner != "" {
+			moved, missing = append(moved, parcel), append(missing, owner)
+			r.failedOver[owner] = true
+		}
+	}
+	if len(moved) > 0 {
+		r.log.Warn().Strs("nodes", slices.Compact(slices.Sorted(slices.Values(missing)))).Msg("giving the shards of missing nodes to the others")
+	}
+	if err := r.crew.Deal(roll.seats(owners)); err != nil {
+		return machine.Change{}, err
+	}
+	return r.change(moved, missing), r.record()
+}
+
+// awaitOwners returns once each owner is either present or overdue.
+func (r *reign) awaitOwners(owners []string) (_ roll, present []string, err error) {
+	began := time.Now()
+	for {
+		s, changed := r.watch.look()
+		roll := r.members.roll()
+		present = roll.names(func(g *guest) bool {
+			since, troubled := r.troubled[g.Name]
+			return !troubled || time.Since(since) < r.config.Grace
+		})
+		awaited := func(name string) bool {
+			return name != "" && !roll.guests[name].seated() && time.Now().Before(r.deadline(s, name, began))
+		}
+		untried := func(m roster.Member) bool {
+			g := roll.guests[m.Name]
+			return (g == nil || g.since.IsZero()) && time.Since(began) < firstTryPatience
+		}
+		if slices.Contains(present, r.Name()) && !slices.ContainsFunc(owners, awaited) && !slices.ContainsFunc(s.Members, untried) {
+			return roll, present, nil
+		}
+		select {
+		case <-changed:
+		case <-roll.changed:
+		case <-time.After(seatRetry):
+		case <-r.ctx.Done():
+			return roll, nil, context.Cause(r.ctx)
+		}
+	}
+}
+
+// deadline returns when the grace period of a node that is not seated ends.
+func (r *reign) deadline(s sight, name string, mustering time.Time) time.Time {
+	grace := r.config.Grace
+	if _, listed := s.member(name); listed { // it may yet be dead, or out of reach
+		return mustering.Add(grace)
+	}
+	if lapsed, seen := s.lapsed[name]; seen {
+		return lapsed.Add(grace - r.config.Etcd.LeaseTimeout)
+	}
+	return s.since.Add(grace) // all nodes may be starting, or etcd may have been away
+}
+
+// record stores the placement, for the next reign.
+func (r *reign) record() error {
+	r.recording.Lock()
+	defer r.recording.Unlock()
+	roll := r.members.roll()
+	maps.DeleteFunc(roll.drained, func(name, _ string) bool { return !roll.isDrained(name) })
+	return r.term.Place(r.ctx, roster.Placement{Owners: r.owners(), Drained: roll.drained})
+}
