@@ -43,7 +43,8 @@ type Process struct {
 
 	process *os.Process
 	ready   chan readiness
-	exited  chan error
+	exited  chan struct{}
+	status  error // once it has exited
 }
 
 // readiness is the line of the log that gives the addresses.
@@ -55,14 +56,22 @@ func Start(cmd *exec.Cmd, log *Log) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.Await(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Await follows Begin, and waits until the server is ready. After an error no process is left.
+func (p *Process) Await() error {
 	select {
 	case r := <-p.ready:
 		p.Addr, p.HTTP = r.Listen, r.HTTP
-		return p, nil
-	case err := <-p.exited:
-		return nil, fmt.Errorf("the server did not start: %w", err)
+		return nil
+	case <-p.exited:
+		return fmt.Errorf("the server did not start: %w", p.status)
 	case <-time.After(Patience):
-		return nil, errors.Join(errors.New("the server is still not ready"), p.End(syscall.SIGQUIT))
+		return errors.Join(errors.New("the server is still not ready"), p.End(syscall.SIGQUIT))
 	}
 }
 
@@ -75,10 +84,11 @@ func Begin(cmd *exec.Cmd, log *Log) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{PID: cmd.Process.Pid, process: cmd.Process, ready: make(chan readiness, 1), exited: make(chan error, 1)}
+	p := &Process{PID: cmd.Process.Pid, process: cmd.Process, ready: make(chan readiness, 1), exited: make(chan struct{})}
 	go func() {
 		p.follow(stderr, log)
-		p.exited <- cmd.Wait()
+		p.status = cmd.Wait()
+		close(p.exited)
 	}()
 	return p, nil
 }
@@ -98,15 +108,22 @@ func (p *Process) follow(stderr io.Reader, log *Log) {
 	}
 }
 
+// Signal sends one, and does not wait.
+func (p *Process) Signal(signal syscall.Signal) error { return p.process.Signal(signal) }
+
+// Exited is closed when the process has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
 // End sends a signal, and returns how the process exited.
 func (p *Process) End(signal syscall.Signal) error {
 	_ = p.process.Signal(signal) // if it is gone already, its exit status says why
 	select {
-	case err := <-p.exited:
-		return err
+	case <-p.exited:
+		return p.status
 	case <-time.After(Patience):
 		_ = p.process.Signal(syscall.SIGQUIT) // which logs every goroutine's stack
-		return fmt.Errorf("stuck, and then: %w", <-p.exited)
+		<-p.exited
+		return fmt.Errorf("stuck, and then: %w", p.status)
 	}
 }
 

@@ -27,9 +27,9 @@ type place struct {
 func (s *store) place() place {
 	return place{
 		root: "s3://" + bucket + "/backups",
-		env:  []string{"AWS_ENDPOINT_URL_S3=http://" + s.address, "AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_SESSION_TOKEN="},
+		env:  s.Env(),
 		outage: func() func() {
-			s.signal(syscall.SIGKILL)
+			s.Stop(syscall.SIGKILL)
 			return s.start
 		},
 	}

@@ -45,7 +45,7 @@ func testReading(t *testing.T, s *store) {
 	}
 	server := blackbox.Start(t)
 	server.Stop()
-	server.Env = []string{"AWS_ENDPOINT_URL=http://" + s.address, "AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey}
+	server.Env = []string{"AWS_ENDPOINT_URL=http://" + s.Address, "AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey}
 	server.Start()
 	conn := server.Connect()
 	conn.Must(`CREATE TABLE t (n int) WITH (connector = 's3', s3.bucket_name = 'lake', match_pattern = 'in/**/*.json')`)
@@ -105,7 +105,7 @@ func testFailures(t *testing.T, s *store) {
 	for round := range 8 {
 		time.Sleep(time.Duration(300+rand.IntN(700)) * time.Millisecond)
 		if round == 4 {
-			s.signal(syscall.SIGTERM)
+			s.Stop(syscall.SIGTERM)
 			if _, err := server.Connect().Run("FLUSH", ""); err == nil {
 				t.Error("FLUSH succeeded without the store")
 			}
