@@ -42,6 +42,7 @@ type Config struct {
 	CheckpointInterval time.Duration
 	Backup             backup.Store // nil for none
 	Log                zerolog.Logger
+	Version            string // of the program
 
 	// These are nil on a single server.
 	Cluster Cluster
@@ -80,6 +81,7 @@ type Engine struct {
 
 	dir      checkpoint.Home // the loop's, but for the methods that say otherwise
 	restored bool
+	openedAt time.Time
 
 	requests chan *request
 	wake     chan struct{} // a reader may have news for the loop
@@ -147,7 +149,7 @@ func Open(c Config) (*Engine, error) {
 		return nil, err
 	}
 	recovery := machine.Recovery{CheckpointEpoch: dir.Epoch()}
-	e.dir = dir
+	e.dir, e.openedAt = dir, c.Now()
 	e.spilling = e.spillPolicy()
 	m, err := recoverMachine(c, dir, func(m *machine.Machine, l checkpoint.Leap) error { return e.leap(m, l, recovery, began) })
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 
 func init() {
 	defineSystem(21, "recoveries", "kind text, started_at timestamptz, duration_ms float8, checkpoint_epoch int8, "+
-		"replayed_epochs int8, replay_mismatches int8, workers int8", fillRecoveries)
+		"replayed_epochs int8, replay_mismatches int8, workers int8, cause text, shards int8, bytes int8, pause_ms float8", fillRecoveries)
 	defineSystem(22, "state_history", "relation text, measured_at timestamptz, epoch int8, entries int8, stored_rows int8, "+
 		"memory_bytes int8, disk_bytes int8", fillStateHistory)
 }
@@ -57,14 +57,33 @@ func fillRecoveries(r *reading, out *system.Rows) error {
 	var unread error
 	err := r.inspect(func(l *loop) { all, unread = l.machine.Recoveries() })
 	for _, one := range all {
-		kind := "restart"
-		if one.Restore {
-			kind = "restore"
+		out.Add().Text("kind", recoveryKind(one)).Int("started_at", one.StartedMicros).Millis("duration_ms", one.Took).
+			Int("workers", int64(one.Workers)).Text("cause", one.Cause)
+		if one.Failover || one.Rebalance {
+			out.Int("shards", int64(one.Shards)).Int("bytes", one.Bytes)
 		}
-		out.Add().Text("kind", kind).Int("started_at", one.StartedMicros).Millis("duration_ms", one.Took).Int("checkpoint_epoch", int64(one.CheckpointEpoch)).
-			Int("replayed_epochs", one.ReplayedEpochs).Int("replay_mismatches", one.Mismatches).Int("workers", int64(one.Workers))
+		if one.Rebalance {
+			out.Millis("pause_ms", one.Pause)
+			continue
+		}
+		if one.Failover { // no epoch runs until it is over
+			out.Millis("pause_ms", one.Took)
+		}
+		out.Int("checkpoint_epoch", int64(one.CheckpointEpoch)).Int("replayed_epochs", one.ReplayedEpochs).Int("replay_mismatches", one.Mismatches)
 	}
 	return errors.Join(err, unread)
+}
+
+func recoveryKind(r machine.Recovery) string {
+	switch {
+	case r.Restore:
+		return "restore"
+	case r.Rebalance:
+		return "rebalance"
+	case r.Failover:
+		return "failover"
+	}
+	return "restart"
 }
 
 func fillStateHistory(r *reading, out *system.Rows) error {

@@ -85,6 +85,8 @@ func (s *Session) dispatch(ctx context.Context, r run) (Tag, error) {
 		return Tag{Command: "REFRESH MATERIALIZED VIEW"}, s.refreshView(ctx, st.View)
 	case *ast.Checkpoint:
 		return s.checkpoint(ctx, st)
+	case *ast.Drain:
+		return Tag{Command: "ALTER SYSTEM"}, s.drain(ctx, st)
 	}
 	return s.planAndRun(ctx, r)
 }

@@ -147,3 +147,10 @@ type Checkpoint struct {
 
 	Drop, IfExists bool
 }
+
+// Drain is ALTER SYSTEM DRAIN NODE 'name', or ALTER SYSTEM RESUME NODE 'name'.
+type Drain struct {
+	Source
+	Node   string
+	Resume bool
+}

@@ -47,6 +47,9 @@ func (p *parser) statement() ast.Statement {
 		}
 		return p.drop()
 	case "alter":
+		if p.is("alter", "system") && isAny(p.peek(2), "drain", "resume") {
+			return p.drain()
+		}
 		return p.alter()
 	case "truncate":
 		return p.truncate()
@@ -135,4 +138,14 @@ func (p *parser) checkpoint() ast.Statement {
 		invalid(p.tok.Pos, "the name of a checkpoint cannot be empty")
 	}
 	return &ast.Checkpoint{Name: p.next().Text}
+}
+
+func (p *parser) drain() ast.Statement {
+	p.expect("alter", "system")
+	s := &ast.Drain{Resume: p.next().Is("resume")}
+	if p.expect("node"); p.tok.Kind != lex.String {
+		p.unexpected()
+	}
+	s.Node = p.next().Text
+	return s
 }

@@ -55,7 +55,7 @@ var unsupportedObjects = []refusal{
 	refusalOf("recursive view", "Use WITH RECURSIVE in a plain SELECT."),
 	refusalOf("foreign, server, subscription", "Use CREATE SOURCE, CREATE LOOKUP TABLE or a table with a connector."),
 	refusalOf("publication", "Use CREATE SINK or SUBSCRIBE."),
-	refusalOf("system", "Use SET, or the flags of freshet serve."),
+	refusalOf("system", "Use SET, or the flags of freshet serve. ALTER SYSTEM can only DRAIN NODE and RESUME NODE."),
 	refusalOf("collation, conversion, default conversion, text search", "Text is UTF-8 and sorts by bytes. Match it with LIKE or a regular expression."),
 	refusalOf("tablespace, statistics, access method, large object", "Freshet manages its own storage. Leave the statement out."),
 }
