@@ -86,6 +86,14 @@ func (e *Engine) upload(ctx context.Context, done string) error {
 // Restored reports whether this start was the first after a restore.
 func (e *Engine) Restored() bool { return e.restored }
 
+// New reports whether there was nothing to recover at this start.
+func (e *Engine) New() bool { return e.new }
+
+// HasCheckpoint reports whether one has a name.
+func (e *Engine) HasCheckpoint(name string) bool {
+	return slices.ContainsFunc(e.dir.Shelved().Images(), func(i backup.Image) bool { return i.Name == name })
+}
+
 // leap starts the timeline of a restored directory.
 func (e *Engine) leap(m *machine.Machine, l checkpoint.Leap, r machine.Recovery, began time.Time) error {
 	now := e.config.Now()

@@ -79,9 +79,9 @@ type Engine struct {
 	config Config
 	env    connector.Env
 
-	dir      checkpoint.Home // the loop's, but for the methods that say otherwise
-	restored bool
-	openedAt time.Time
+	dir           checkpoint.Home // the loop's, but for the methods that say otherwise
+	restored, new bool
+	openedAt      time.Time
 
 	requests chan *request
 	wake     chan struct{} // a reader may have news for the loop
@@ -158,6 +158,7 @@ func Open(c Config) (*Engine, error) {
 	}
 	l := newLoop(e, m)
 	unborn := l.unborn()
+	e.new = l.latest.Epoch == 0
 	recovery.ReplayedEpochs, recovery.Mismatches = int64(l.latest.Epoch-recovery.CheckpointEpoch), m.Mismatches()
 	go l.run()
 	e.noteRecovery(recovery, began)

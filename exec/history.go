@@ -28,7 +28,7 @@ func checkpointNow(m *machine.Machine, dir checkpoint.Home) (written bool, err e
 
 // noteRecovery journals a start, unless there was nothing to recover.
 func (e *Engine) noteRecovery(r machine.Recovery, began time.Time) {
-	if r.CheckpointEpoch == 0 && r.ReplayedEpochs == 0 || e.restored {
+	if e.new || e.restored {
 		return
 	}
 	r.Change = e.config.Change

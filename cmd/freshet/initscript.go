@@ -32,7 +32,6 @@ const unfinishedInit = "INIT-UNFINISHED"
 type initScript struct {
 	path, text string
 	statements []ast.Statement
-	marker     string
 }
 
 // loadInit returns nil if there is nothing to run. It parses the script before
@@ -42,17 +41,22 @@ func loadInit(path, dataDir string) (*initScript, error) {
 	if _, err := os.Stat(marker); err == nil {
 		return nil, fmt.Errorf("--init did not finish in %s: remove that directory to start again, or only %s to keep what was done", dataDir, marker)
 	}
+	if fresh, err := isNew(dataDir); !fresh && path != "" {
+		return nil, err
+	}
+	return readInit(path)
+}
+
+// readInit returns nil for no path.
+func readInit(path string) (*initScript, error) {
 	if path == "" {
 		return nil, nil
-	}
-	if fresh, err := isNew(dataDir); !fresh {
-		return nil, err
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("--init: %w", err)
 	}
-	script := &initScript{path: path, text: string(text), marker: marker}
+	script := &initScript{path: path, text: string(text)}
 	if script.statements, err = parse.Statements(script.text); err != nil {
 		return nil, script.locate(err, sql.NoPos)
 	}
@@ -68,11 +72,41 @@ func isNew(dataDir string) (bool, error) {
 	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }), nil
 }
 
-// run runs the statements one at a time, as psql would.
-func (s *initScript) run(ctx context.Context, engine *exec.Engine, log zerolog.Logger) error {
-	if err := os.WriteFile(s.marker, nil, 0o600); err != nil {
+func (s *initScript) runMarked(ctx context.Context, engine *exec.Engine, n *node) error {
+	marker := filepath.Join(n.data, unfinishedInit)
+	if err := os.WriteFile(marker, nil, 0o600); err != nil {
 		return err
 	}
+	if err := s.run(ctx, engine, n.log); err != nil {
+		return err
+	}
+	return os.Remove(marker)
+}
+
+// runInCluster secures a reign, and runs the script, if there is one, on a new database.
+// Any node may lead next, so the mark of one that is unfinished is a named checkpoint.
+func (s *initScript) runInCluster(ctx context.Context, engine *exec.Engine, n *node) error {
+	switch {
+	case s != nil && engine.HasCheckpoint(unfinishedInit):
+		return fmt.Errorf("--init did not finish: start a new cluster, or start without --init and run DROP CHECKPOINT '%s' to keep what was done", unfinishedInit)
+	case s == nil || !engine.New():
+		return n.secure(ctx, engine)
+	}
+	err := engine.KeepCheckpoint(ctx, unfinishedInit)
+	if err == nil {
+		err = n.secure(ctx, engine)
+	}
+	if err == nil {
+		err = s.run(ctx, engine, n.log)
+	}
+	if err != nil {
+		return err
+	}
+	return engine.DropCheckpoint(ctx, unfinishedInit, false, nil)
+}
+
+// run runs the statements one at a time, as psql would.
+func (s *initScript) run(ctx context.Context, engine *exec.Engine, log zerolog.Logger) error {
 	user, err := session.New(engine, unattended{log}, session.Login{User: catalog.AdministratorName, Database: "freshet"})
 	if err != nil {
 		return err
@@ -88,7 +122,7 @@ func (s *initScript) run(ctx context.Context, engine *exec.Engine, log zerolog.L
 		return fmt.Errorf("%s ends inside a transaction: add COMMIT", s.path)
 	}
 	log.Info().Str("file", s.path).Int("statements", len(s.statements)).Msg("initialized")
-	return os.Remove(s.marker)
+	return nil
 }
 
 // locate names the line of err, or else that of its statement.

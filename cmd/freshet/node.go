@@ -62,13 +62,16 @@ func (n *node) run(ctx context.Context) (err error) {
 	}
 	defer tuneCollector(n.memory)()
 
-	started := time.Now()
-	n.log.Info().Str("version", version()).Str("data", n.data).Int("workers", n.workers).Stringer("memory", n.memory).Msg("starting")
+	started := n.logStart()
 	script, err := loadInit(n.initFile, n.data)
 	if err != nil {
 		return err
 	}
-	engine, err := n.openEngine()
+	config, err := n.engineConfig()
+	if err != nil {
+		return err
+	}
+	engine, err := exec.Open(config)
 	if err != nil {
 		return err
 	}
@@ -92,36 +95,48 @@ func (n *node) run(ctx context.Context) (err error) {
 		}
 	})
 
+	n.guardDirectory()
 	if err := n.secure(ctx, engine); err != nil {
 		return err
 	}
 	if script != nil && !engine.Restored() {
-		if err := script.run(ctx, engine, n.log); err != nil {
+		if err := script.runMarked(ctx, engine, n); err != nil {
 			return err
 		}
 	}
-	event := n.log.Info().Stringer("listen", n.sqlListener.Addr())
 	if site != nil {
 		defer site.Attach(ctx, engine)()
-		event.Stringer("http", n.webListener.Addr())
 	}
-	event.Int64("startup_ms", time.Since(started).Milliseconds()).Msg("ready")
+	n.readiness(started).Msg("ready")
 	pgwire.Serve(ctx, n.sqlListener, pgwire.Config{Engine: engine, Log: n.log, TLS: n.tls})
 	return nil
 }
 
-func (n *node) openEngine() (*exec.Engine, error) {
+func (n *node) logStart() time.Time {
+	n.log.Info().Str("version", version()).Str("data", n.data).Int("workers", n.workers).Stringer("memory", n.memory).Msg("starting")
+	return time.Now()
+}
+
+func (n *node) readiness(started time.Time) *zerolog.Event {
+	event := n.log.Info().Stringer("listen", n.sqlListener.Addr())
+	if n.webListener != nil {
+		event.Stringer("http", n.webListener.Addr())
+	}
+	return event.Int64("startup_ms", time.Since(started).Milliseconds())
+}
+
+func (n *node) engineConfig() (exec.Config, error) {
 	data, dataErr := filepath.Abs(n.data)
 	files, filesErr := filepath.Abs(n.files)
 	if err := errors.Join(dataErr, filesErr); err != nil {
-		return nil, err
+		return exec.Config{}, err
 	}
 	store, err := openBackup(n.backup, data)
 	if err != nil {
-		return nil, fmt.Errorf("--backup: %w", err)
+		return exec.Config{}, fmt.Errorf("--backup: %w", err)
 	}
-	return exec.Open(exec.Config{
+	return exec.Config{
 		DataDir: data, FilesDir: files, Workers: n.workers, MemoryBytes: int64(n.memory),
-		CheckpointInterval: n.checkpointInterval, Backup: store, Log: n.log,
-	})
+		CheckpointInterval: n.checkpointInterval, Backup: store, Log: n.log, Version: version(),
+	}, nil
 }

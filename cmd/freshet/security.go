@@ -31,13 +31,13 @@ func (o *serveOptions) loadTLS() (*tls.Config, error) {
 }
 
 // resolve returns an address to listen on. One beyond loopback needs a password,
-// which only recovery can tell of if the data directory has been used.
+// which only recovery can tell of if a single server has used the data directory.
 func (o *serveOptions) resolve(address string) (*net.TCPAddr, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	if fresh, _ := isNew(o.data); fresh && o.password == "" && !login.IsLoopback(resolved) {
+	if fresh, _ := isNew(o.data); (fresh || o.cluster.Etcd.URL != "") && o.password == "" && !login.IsLoopback(resolved) {
 		return nil, errExposed(address)
 	}
 	return resolved, nil
@@ -63,11 +63,15 @@ func (n *node) secure(ctx context.Context, engine *exec.Engine) error {
 			n.log.Warn().Stringer("address", listener.Addr()).Msg("listening beyond loopback without TLS: see --tls-cert")
 		}
 	}
-	// The directory holds secrets, and may have been made by someone else.
+	return nil
+}
+
+// guardDirectory keeps others out of one that holds secrets, and may have been made by
+// someone else.
+func (n *node) guardDirectory() {
 	if info, err := os.Stat(n.data); err == nil && info.Mode().Perm()&0o077 != 0 {
 		if err := os.Chmod(n.data, info.Mode()&^0o077); err != nil {
 			n.log.Warn().Err(err).Msg("other users of this machine can read the data directory")
 		}
 	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -22,12 +23,6 @@ const (
 	defaultCheckpointInterval = 10 * time.Second
 )
 
-// notSupportedYet lists the flags that are reserved, and what to do without them.
-var notSupportedYet = []struct{ flag, instead string }{
-	{"cluster", "run one node with more --workers"},
-	{"peer-listen", "run one node with more --workers"},
-}
-
 // serveOptions describe a server.
 type serveOptions struct {
 	data, files        string
@@ -39,6 +34,7 @@ type serveOptions struct {
 	backup             string
 	tlsCert, tlsKey    string
 	password           string
+	cluster            clusterOptions
 }
 
 func defaultServeOptions() serveOptions {
@@ -74,7 +70,8 @@ func serveCommand() *cobra.Command {
 		Short: "Run the server",
 		Long: "Run the server until SIGTERM or SIGINT.\n\n" +
 			"Each flag has a variable, which the flag overrides: --checkpoint-interval is FRESHET_CHECKPOINT_INTERVAL.\n" +
-			passwordVariable + " gives user postgres a password, which any address beyond loopback needs.",
+			passwordVariable + " gives user postgres a password, which any address beyond loopback needs.\n" +
+			secretVariable + " is what the nodes of a cluster know each other by.",
 		Args: cobra.NoArgs,
 	}
 	flags := c.Flags()
@@ -91,22 +88,14 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&o.initFile, "init", "", "`file` of SQL to run when the data directory is new")
 	flags.StringVar(&logLevel, "log-level", "info", "least severe `level` to log: debug, info, warn or error")
 	flags.StringVar(&cpuProfile, "cpu-profile", "", "`file` that gets a CPU profile of the whole run, for go tool pprof")
-	for _, reserved := range notSupportedYet {
-		flags.String(reserved.flag, "", "")
-		flags.Lookup(reserved.flag).Hidden = true
-	}
+	o.cluster.addFlags(flags)
 
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		if err := readEnvironment(flags); err != nil {
 			return err
 		}
-		for _, reserved := range notSupportedYet {
-			if flags.Changed(reserved.flag) {
-				return fmt.Errorf("--%s is not supported yet: %s", reserved.flag, reserved.instead)
-			}
-		}
 		o.password = os.Getenv(passwordVariable)
-		if err := o.check(); err != nil {
+		if err := cmp.Or(o.check(), o.cluster.check(o.backup)); err != nil {
 			return err
 		}
 		level, err := zerolog.ParseLevel(logLevel)
@@ -117,6 +106,9 @@ func serveCommand() *cobra.Command {
 			n, err := listen(o, newLog(level))
 			if err != nil {
 				return err
+			}
+			if o.cluster.Etcd.URL != "" {
+				return logLast(n.log, n.runInCluster(c.Context()))
 			}
 			return logLast(n.log, n.run(c.Context()))
 		})

@@ -56,7 +56,12 @@ func TestServeRefuses(t *testing.T) {
 		{"", "--data d --init missing.sql", "missing.sql"},
 		{"", "--data d --listen " + running.Addr, "--listen: .* in use"},
 		{"", "--data " + running.Data, regexp.QuoteMeta(running.Data)},
-		{"FRESHET_DATA=d FRESHET_CLUSTER=c", "", "--cluster is not supported yet"},
+		{"FRESHET_DATA=d FRESHET_CLUSTER=c", "", "--cluster needs --backup"},
+		{"FRESHET_DATA=d FRESHET_GRACE=1m", "", "--grace needs --cluster"},
+		{"FRESHET_DATA=d FRESHET_BACKUP=file://b FRESHET_CLUSTER=c", "", "the address of etcd must be like"},
+		{"FRESHET_DATA=d FRESHET_BACKUP=file://b FRESHET_CLUSTER=http://127.0.0.1:1 FRESHET_LEASE_TIMEOUT=2500ms", "", "whole seconds"},
+		{"FRESHET_DATA=d FRESHET_BACKUP=file://b FRESHET_CLUSTER=http://127.0.0.1:1 FRESHET_CLUSTER_SECRET=short", "", "at least 16 bytes"},
+		{"FRESHET_DATA=d FRESHET_BACKUP=file://b FRESHET_CLUSTER=http://127.0.0.1:1 FRESHET_NODE_NAME=a/b", "", "--node-name can have"},
 		{"FRESHET_CHECKPOINT_INTERVAL=soon", "", "FRESHET_CHECKPOINT_INTERVAL: invalid"},
 		{"FRESHET_DATA=d FRESHET_WORKERS=2", "--workers 999", "--workers must be"},
 	} {

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+
+	"freshet/exec/cluster/door"
 )
 
 // eitherListener takes TLS and plain HTTP on one port, as the SQL port does. So
@@ -73,6 +75,9 @@ func connOf(r *http.Request) net.Conn { return r.Context().Value(connKey{}).(net
 
 // exposed reports whether a client could use TLS, and does not.
 func exposed(c net.Conn) bool {
+	if passed, ok := c.(*door.Conn); ok {
+		return passed.Exposed()
+	}
 	either, ok := c.(*eitherConn)
 	return ok && either.secure.Load() == nil
 }

@@ -36,13 +36,14 @@ const (
 
 var (
 	errNotReady = sql.Errorf(sql.AdminShutdown, sql.NoPos, "the server is starting or stopping")
-	errTimeout  = sql.Errorf(sql.QueryCanceled, sql.NoPos, "the request took longer than %v", requestTimeout).WithHint("Send fewer rows at a time.")
+	errNoLeader = sql.Errorf(sql.CannotConnectNow, sql.NoPos, "the leader of the cluster cannot be reached").
+			WithDetail("A request that was under way may or may not have taken effect.")
+	errTimeout = sql.Errorf(sql.QueryCanceled, sql.NoPos, "the request took longer than %v", requestTimeout).WithHint("Send fewer rows at a time.")
 )
 
 // Server answers from before recovery until after the engine has closed.
 type Server struct {
 	log     zerolog.Logger
-	tls     *tls.Config
 	http    *http.Server
 	serving sync.WaitGroup
 
@@ -59,13 +60,30 @@ type Server struct {
 // Serve starts answering on listener. With secure, which may be nil, it speaks
 // TLS to the clients that do.
 func Serve(listener net.Listener, secure *tls.Config, log zerolog.Logger) *Server {
-	s := &Server{log: log, tls: secure}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", s.ready)
+	s := &Server{log: log}
+	mux := probes(s.ready)
 	mux.Handle("POST /ingest/{table}", s.guarded(s.ingest))
 	s.routeMonitoring(mux)
 	s.routeConsole(mux)
+	s.start(mux, listener, secure)
+	return s
+}
+
+func probes(ready func() bool) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if ready() {
+			fmt.Fprintln(w, "ready")
+		} else {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		}
+	})
+	return mux
+}
+
+func (s *Server) start(mux *http.ServeMux, listener net.Listener, secure *tls.Config) {
+	log := s.log
 	s.http = &http.Server{
 		Handler: mux, ReadHeaderTimeout: idleTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, ErrorLog: stdlog.New(log.With().Str(zerolog.LevelFieldName, "warn").Logger(), "", 0),
@@ -79,7 +97,6 @@ func Serve(listener net.Listener, secure *tls.Config, log zerolog.Logger) *Serve
 			log.Error().Err(err).Msg("cannot serve HTTP")
 		}
 	})
-	return s
 }
 
 // Attach serves an engine until ctx ends. Detach ends that too, and returns when
@@ -118,13 +135,10 @@ func (s *Server) enter() bool {
 	return true
 }
 
-func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	if !s.enter() {
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
-		return
-	}
-	s.requests.Done()
-	fmt.Fprintln(w, "ready")
+func (s *Server) ready() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.engine != nil && s.attached.Err() == nil
 }
 
 // route answers a user's request, unless it returns an error.

@@ -52,7 +52,6 @@ type Config struct {
 	Listener net.Listener // for other nodes
 	Address  string       // of that, as they know it
 	Secret   string       // if empty, one is kept in etcd
-	Version  string
 
 	Engine exec.Config // as for a single server; it needs a Backup
 }
@@ -97,7 +96,7 @@ func Start(ctx context.Context, c Config) (n *Node, err error) {
 	host, _ := os.Hostname() // the identity alone tells nodes apart
 	n.self = roster.Member{
 		Name: cmp.Or(c.Name, fmt.Sprintf("%s-%.4s", cmp.Or(host, "node"), n.site.Identity())), Directory: n.site.Identity(),
-		Incarnation: rand.Text(), Address: c.Address, Version: c.Version, Workers: c.Engine.Workers, StartedAt: time.Now(),
+		Incarnation: rand.Text(), Address: c.Address, Version: c.Engine.Version, Workers: c.Engine.Workers, StartedAt: time.Now(),
 	}
 	return n, nil
 }

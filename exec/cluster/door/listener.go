@@ -1,0 +1,72 @@
+package door
+
+import (
+	"errors"
+	"net"
+	"sync"
+)
+
+// Listen returns the clients of all nodes to a reign. Nothing can be written to them
+// unless leading says so at that moment, so a former leader shows nothing stale.
+func (d *Door) Listen(leading func() bool) net.Listener {
+	l := &listener{door: d, leading: leading, closed: make(chan struct{})}
+	l.close = sync.OnceFunc(func() { close(l.closed) })
+	return l
+}
+
+type listener struct {
+	door    *Door
+	leading func() bool
+	closed  chan struct{}
+	close   func()
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case <-l.closed:
+		return nil, net.ErrClosed
+	default:
+	}
+	select {
+	case socket := <-l.door.inner:
+		return &Conn{socket, l.leading}, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *listener) Close() error {
+	l.close()
+	return nil
+}
+
+func (l *listener) Addr() net.Addr { return new(net.TCPAddr) }
+
+// Conn is a client, as a reign has it.
+type Conn struct {
+	net.Conn
+	leading func() bool
+}
+
+var errDeposed = errors.New("this node may no longer be the leader")
+
+func (c *Conn) Write(p []byte) (int, error) {
+	if !c.leading() {
+		return 0, errDeposed
+	}
+	return c.Conn.Write(p)
+}
+
+// Exposed is Client.Exposed.
+func (c *Conn) Exposed() bool {
+	v, ok := c.Conn.(visitor)
+	return ok && v.client.Exposed
+}
+
+// visitor is a pipe that stands for a client's socket.
+type visitor struct {
+	net.Conn
+	client Client
+}
+
+func (v visitor) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(v.client.Address) }
