@@ -124,7 +124,7 @@ func sequence(n int) []int {
 
 func (l *loop) startDelivery(r *machine.Relation) *deliver.Delivery {
 	return deliver.Start(deliver.Config{
-		ID: r.ID, Epoch: l.latest.Epoch, Now: l.config.Now, Log: l.config.Log.With().Str("relation", r.DisplayName()).Logger(),
+		ID: r.ID, Epoch: l.latest.Epoch, Reign: l.env.Reign, Now: l.config.Now, Log: l.config.Log.With().Str("relation", r.DisplayName()).Logger(),
 		NewSink: func() (connector.Sink, error) { return registry.NewSink(l.env, r.Relation, r.Token) },
 		Latest: func() *machine.Version {
 			version, _ := l.versions.acquire()

@@ -167,7 +167,7 @@ func (e *Engine) claimTarget(v *machine.Version, d *machine.Definition) error {
 			others = append(others, r.Relation)
 		}
 	}
-	return registry.Conceal(e.env, d.Relation, registry.CheckTarget(e.env, d.Relation, others))
+	return registry.Conceal(e.env, d.Relation, registry.CheckTarget(e.env, d.Relation, d.Token, others))
 }
 
 // awaitBirth waits until a new relation has caught up with its stored inputs.

@@ -141,6 +141,9 @@ func Open(c Config) (*Engine, error) {
 		stop: make(chan struct{}), stopped: make(chan struct{}), failed: make(chan struct{}),
 	}
 	e.memory.limit, e.versions.maxPinnedBytes = c.MemoryBytes/2, c.MemoryBytes/4
+	if c.Cluster != nil {
+		e.env.Reign = &connector.Reign{Generation: c.Generation, Leading: e.Leading}
+	}
 	e.env.Access = func() *catalog.Access { return e.connectors.catalog.Load().Access() }
 	e.connectors.pool = intake.NewPool(c.Workers, min(c.MemoryBytes/epochsInMemory, maxEpochBytes))
 	began := cmp.Or(c.Began, time.Now())

@@ -18,6 +18,7 @@ type Env struct {
 	DataDir  string // and never into this one
 	Now      func() time.Time
 	FS       vfs.FS // of what sinks write; nil means the real one
+	Reign    *Reign
 
 	// Access holds the secrets. Only package registry reads it.
 	Access func() *catalog.Access
@@ -29,6 +30,9 @@ type Sink interface {
 	// Open prepares the target, discards whatever was written to it and not
 	// committed, and returns the last epoch that it holds, or 0. Once ctx has
 	// ended, neither this call nor a later one waits for the target.
+	//
+	// It fences every earlier opener: wherever that one was frozen, it neither holds
+	// this one up, nor can it commit, or undo a commit, afterwards. See Reign.
 	Open(ctx context.Context) (delivered uint64, err error)
 
 	// Write adds the next batch of an epoch's changes. Epochs ascend, and within

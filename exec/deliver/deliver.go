@@ -8,6 +8,9 @@
 // A target that does not fit the sink's history gets nothing, since going on would
 // hide a gap. One that has lost epochs can be put back. One that is ahead holds
 // epochs that this server has lost, and will never fit again.
+//
+// In a cluster only the leader delivers. One that has been deposed begins nothing
+// more, and what it was in the midst of is fenced by its successor's Open.
 package deliver
 
 import (
@@ -35,6 +38,7 @@ type Config struct {
 
 	ID      catalog.ID
 	Epoch   uint64 // the newest so far
+	Reign   *connector.Reign
 	NewSink func() (connector.Sink, error)
 	Now     func() time.Time
 	Log     zerolog.Logger
@@ -145,7 +149,9 @@ func (d *Delivery) retry(ctx context.Context) {
 		if errors.Is(err, errPaused) {
 			continue
 		}
-		if d.config.Conceal != nil {
+		if deposed := d.config.Reign.Check(); deposed != nil {
+			err = deposed // being fenced is no fault of the target
+		} else if d.config.Conceal != nil {
 			err = d.config.Conceal(err)
 		}
 		if d.Status().Err == nil {
@@ -167,6 +173,9 @@ func (d *Delivery) attempt(ctx context.Context) error {
 	if status := d.Status(); status.Diverged {
 		return status.Err
 	}
+	if err := d.config.Reign.Check(); err != nil {
+		return err
+	}
 	sink, err := d.config.NewSink()
 	if err != nil {
 		return err
@@ -177,6 +186,10 @@ func (d *Delivery) attempt(ctx context.Context) error {
 	defer sink.Close()
 	w := &writer{Delivery: d, ctx: ctx, sink: sink}
 	if w.written, err = sink.Open(patient); err != nil {
+		return err
+	}
+	// Else this Open may have come after a successor's, and have found that one's epochs.
+	if err := d.config.Reign.Check(); err != nil {
 		return err
 	}
 	if w.written > d.ceiling {
@@ -279,7 +292,7 @@ func (w *writer) writeAll(v *machine.Version, r *machine.Relation) error {
 }
 
 func (w *writer) write(epoch uint64, changes *vec.Batch) error {
-	if err := w.ctx.Err(); err != nil {
+	if err := cmp.Or(w.ctx.Err(), w.config.Reign.Check()); err != nil {
 		return err
 	}
 	if w.open != 0 && w.open != epoch {
@@ -299,6 +312,9 @@ func (w *writer) endEpoch() error {
 	if w.open == 0 {
 		return nil
 	}
+	if err := w.config.Reign.Check(); err != nil {
+		return err
+	}
 	w.written, w.open, w.uncommitted = w.open, 0, true
 	w.ceiling = max(w.ceiling, w.written)
 	return w.sink.EndEpoch(w.written)
@@ -308,6 +324,9 @@ func (w *writer) due() bool { return !w.sink.Due().After(w.config.Now()) }
 
 func (w *writer) commit() error {
 	if w.uncommitted {
+		if err := w.config.Reign.Check(); err != nil {
+			return err
+		}
 		if err := w.sink.Commit(); err != nil {
 			return err
 		}

@@ -44,6 +44,8 @@ func (b *bucket) settle(bool) (string, error) {
 	return rand.Text(), nil
 }
 
+func (b *bucket) release() {}
+
 func (b *bucket) readMarker() (data []byte, err error) {
 	if data, b.etag, err = b.Get(b.ctx, b.prefix+markerName, maxMarkerBytes); errors.Is(err, s3.ErrMissing) {
 		return nil, nil

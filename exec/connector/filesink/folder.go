@@ -1,11 +1,13 @@
 package filesink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 
+	"freshet/checkpoint/s3"
 	"freshet/exec/connector"
 	"freshet/sql"
 )
@@ -15,14 +17,23 @@ const (
 	hiddenPrefix   = ".writing-"
 	markerName     = ".freshet-sink"
 	nextMarkerName = markerName + ".next"
+	writerPrefix   = ".writer-"
 	maxMarkerBytes = 64 << 10
 )
 
 // folder is the target of a sink.
 type folder struct {
 	volume
-	name string // as the user wrote it
-	path string // resolved
+	name  string // as the user wrote it
+	path  string // resolved
+	reign *connector.Reign
+}
+
+// ofOneNode reports whether the next leader may find another folder under this name.
+// It could not tell an empty one from a new one, so only CREATE may claim that.
+func (f *folder) ofOneNode() bool {
+	_, local := f.volume.(*disk)
+	return local && f.reign != nil
 }
 
 func (f *folder) resolve(ctx context.Context) (err error) {
@@ -57,6 +68,11 @@ func (s *Sink) CheckAmong(others map[string]*Sink) error {
 			return sql.Errorf(sql.ObjectInUse, sql.NoPos, "path %q overlaps the folder of sink %q", f.name, name).
 				WithHint("Give each sink a folder of its own.")
 		}
+	}
+	if f.ofOneNode() {
+		defer f.release()
+		_, err := f.recover(s.token, true)
+		return explain(err)
 	}
 	if _, local := f.volume.(*disk); local {
 		return explain(f.probe(s.token))
@@ -105,29 +121,44 @@ func (f *folder) inspect(token string) (m marker, names []string, err error) {
 	return marker{}, names, nil
 }
 
-// recover claims the folder, finishes the last commit and discards what followed.
-func (f *folder) recover(token string) (marker, error) {
+// claim fences the earlier openers, and returns the marker and the names that they have left.
+func (f *folder) claim(token string, mayBeNew bool) (marker, []string, error) {
 	m, names, err := f.inspect(token)
-	if err != nil {
-		return m, err
+	if err = cmp.Or(err, f.reign.Check()); err != nil {
+		return m, nil, err
 	}
-	claimed := m.Version != 0
-	if !claimed {
-		m = marker{Version: markerVersion, Token: token}
+	if m.Version == 0 && !mayBeNew {
+		return m, nil, sql.Errorf(sql.ObjectNotInPrerequisiteState, sql.NoPos, "folder %q on this node lacks the sink's marker, so it is not the one that the sink was created with", f.name).
+			WithHint("In a cluster, a file sink needs a folder that all nodes share. Put it there, or create the sink again with a path in S3.")
 	}
-	if m.Fence, err = f.settle(claimed); err == nil && (!claimed || m.Fence != "") {
-		err = f.store(m)
+	fence, err := f.settle(m.Version != 0)
+	if err == nil && f.ofOneNode() {
+		m, _, err = f.inspect(token) // only now does the marker stand still
 	}
-	if err == nil && m.Fence != "" {
-		names, err = f.list() // the marker may have changed since the first time
+	if err != nil || m.Version != 0 && fence == "" && m.Fence == "" {
+		return m, names, err
 	}
+	m.Version, m.Token, m.Fence = markerVersion, token, fence
+	if err := f.store(m); err != nil || fence == "" {
+		return m, names, err
+	}
+	// A later opener changes the marker before it makes a file, so none of these is its.
+	if names, err = f.list(); err == nil {
+		err = f.expect(m)
+	}
+	return m, names, err
+}
+
+// recover claims the folder, finishes the last commit and discards what followed.
+func (f *folder) recover(token string, mayBeNew bool) (marker, error) {
+	m, names, err := f.claim(token, mayBeNew)
 	for _, name := range names {
 		switch {
 		case err != nil:
 		case name == m.Hidden:
-			err = f.publish(m)
+			err = unlessGone(f.publish(m))
 		case isName(name, hiddenPrefix):
-			err = f.remove(name)
+			err = unlessGone(f.remove(name))
 		}
 	}
 	return m, err
@@ -136,13 +167,11 @@ func (f *folder) recover(token string) (marker, error) {
 // commit replaces the marker, which must be as the sink left it, and publishes
 // the file that the new one names.
 func (f *folder) commit(previous, next marker) error {
-	found, err := f.load()
-	if err != nil {
+	if err := cmp.Or(f.expect(previous), f.reign.Check()); err != nil {
+		if next.Hidden != "" && next.Fence != "" { // then the name is nobody else's
+			_ = f.remove(next.Hidden) // or the next Open does
+		}
 		return err
-	}
-	if found != previous {
-		return sql.Errorf(sql.ObjectInUse, sql.NoPos, "something else has changed or removed %s", f.join(markerName)).
-			WithHint("Give each sink a folder of its own, and leave its hidden files alone.")
 	}
 	if err := f.store(next); err != nil || next.Hidden == "" {
 		return err
@@ -150,7 +179,24 @@ func (f *folder) commit(previous, next marker) error {
 	return f.publish(next)
 }
 
+func (f *folder) expect(m marker) error {
+	found, err := f.load()
+	if err == nil && found != m {
+		return sql.Errorf(sql.ObjectInUse, sql.NoPos, "something else has changed or removed %s", f.join(markerName)).
+			WithHint("Give each sink a folder of its own, and leave its hidden files alone.")
+	}
+	return err
+}
+
 func (f *folder) publish(m marker) error { return f.rename(m.Hidden, m.Visible) }
+
+// unlessGone excuses a step of recovery that an earlier opener has taken meanwhile.
+func unlessGone(err error) error {
+	if connector.IsMissing(err) || errors.Is(err, s3.ErrMissing) {
+		return nil
+	}
+	return err
+}
 
 // load returns a zero marker if there is none.
 func (f *folder) load() (marker, error) {

@@ -13,6 +13,11 @@
 // Open finishes the rename that the marker names, and removes any other hidden
 // file. It never looks for a finished file, so consumers may move or delete those,
 // provided that the file system's renames are atomic across a loss of power.
+//
+// Where an earlier opener may still act, which is in S3 and in a cluster, each Open
+// puts a new fence into the marker and into its hidden names, and the volume keeps
+// earlier openers from replacing the marker. All that they can still do is finish a
+// rename that is committed, and remove files that never will be.
 package filesink
 
 import (
@@ -65,10 +70,10 @@ func New(env connector.Env, fs vfs.FS, r *catalog.Relation, token string, option
 	s := &Sink{env: env, token: token}
 	if s3option.Named(r.Connector, options) {
 		client, path := s3option.New(options)
-		s.folder = folder{name: client.URL(path), volume: &bucket{Bucket: client, prefix: strings.TrimPrefix(strings.TrimSuffix(path, "/")+"/", "/")}}
+		s.folder = folder{name: client.URL(path), reign: env.Reign, volume: &bucket{Bucket: client, prefix: strings.TrimPrefix(strings.TrimSuffix(path, "/")+"/", "/")}}
 	} else {
 		path := options.Required("path")
-		s.folder = folder{name: path, volume: &disk{env: env, fs: fs, name: path}}
+		s.folder = folder{name: path, reign: env.Reign, volume: &disk{env: env, fs: fs, name: path}}
 	}
 	options.Spelling("roll_interval", "rollover_seconds")                    // refuses both at once
 	seconds := options.Int("rollover_seconds", defaultRollSeconds, 1, 1<<30) // RisingWave's name
@@ -86,7 +91,7 @@ func (s *Sink) Open(ctx context.Context) (delivered uint64, err error) {
 	if err := s.folder.resolve(ctx); err != nil {
 		return 0, err
 	}
-	if s.committed, err = s.folder.recover(s.token); err != nil {
+	if s.committed, err = s.folder.recover(s.token, !s.folder.ofOneNode()); err != nil {
 		return 0, explain(err)
 	}
 	s.ended = s.committed.Epoch
@@ -195,6 +200,7 @@ func (s *Sink) Close() {
 	if s.file != nil {
 		s.file.abandon()
 	}
+	s.folder.release()
 	s.file, s.written, s.buffer, s.since, s.midEpoch = nil, 0, nil, time.Time{}, false
 	s.output.Reset()
 }

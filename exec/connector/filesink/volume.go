@@ -1,7 +1,9 @@
 package filesink
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"path/filepath"
@@ -27,6 +29,9 @@ type volume interface {
 	// It returns what the marker must be written with, if it must be written.
 	settle(claimed bool) (fence string, err error)
 
+	// release undoes what settle has set up.
+	release()
+
 	// readMarker returns nil if there is none.
 	readMarker() ([]byte, error)
 
@@ -50,6 +55,7 @@ type disk struct {
 	fs         vfs.FS
 	name       string // as the user wrote it
 	root, path string // the files directory and the folder, resolved
+	writer     string // see revokeOthers; empty on a single server
 }
 
 func (d *disk) locate(context.Context) (_ string, err error) {
@@ -70,16 +76,47 @@ func (d *disk) list() ([]string, error) {
 	return d.fs.List(d.path)
 }
 
-func (d *disk) settle(claimed bool) (string, error) {
+func (d *disk) settle(claimed bool) (fence string, err error) {
+	if d.env.Reign != nil {
+		if fence, err = d.revokeOthers(); err != nil {
+			return "", err
+		}
+	}
 	if claimed {
-		return "", syncDir(d.fs, d.path) // a process that was killed may have left the marker unsynced
+		return fence, syncDir(d.fs, d.path) // a process that was killed may have left the marker unsynced
 	}
 	for dir := d.path; dir != d.root && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if err := syncDir(d.fs, filepath.Dir(dir)); err != nil {
 			return "", err
 		}
 	}
-	return "", nil
+	return fence, nil
+}
+
+// revokeOthers stands in for the conditional write that file systems lack. Each opener
+// prepares its markers in a subfolder of its own, and removes those of the others, who
+// can then neither make a marker nor rename one into place.
+func (d *disk) revokeOthers() (fence string, err error) {
+	fence = rand.Text()
+	d.writer = writerPrefix + fence
+	if err := d.fs.MkdirAll(d.join(d.writer), 0o777); err != nil {
+		return "", err
+	}
+	names, err := d.fs.List(d.path)
+	err = cmp.Or(err, d.env.Reign.Check())
+	for _, name := range names {
+		if err == nil && name != d.writer && strings.HasPrefix(name, writerPrefix) {
+			err = d.fs.RemoveAll(d.join(name))
+		}
+	}
+	return fence, err
+}
+
+func (d *disk) release() {
+	if d.writer != "" {
+		_ = d.fs.RemoveAll(d.join(d.writer)) // or the next Open does
+		d.writer = ""
+	}
 }
 
 func (d *disk) readMarker() ([]byte, error) {
@@ -94,7 +131,8 @@ func (d *disk) readMarker() ([]byte, error) {
 }
 
 func (d *disk) writeMarker(data []byte) error {
-	file, err := d.fs.Create(d.join(nextMarkerName), vfs.WriteCategoryUnspecified)
+	next := filepath.Join(d.writer, nextMarkerName)
+	file, err := d.fs.Create(d.join(next), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
@@ -102,7 +140,7 @@ func (d *disk) writeMarker(data []byte) error {
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return d.rename(nextMarkerName, markerName)
+	return d.rename(next, markerName)
 }
 
 func (d *disk) join(name string) string  { return filepath.Join(d.path, name) }

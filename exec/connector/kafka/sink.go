@@ -104,6 +104,11 @@ func (s *sink) Open(ctx context.Context) (delivered uint64, err error) {
 	if err := s.output.Prepare(ctx); err != nil {
 		return 0, err
 	}
+	// Brokers let the last opener win. A leader that is deposed right after this check
+	// aborts one transaction of its successor, which opens again and repeats it.
+	if err := s.env.Reign.Check(); err != nil {
+		return 0, err
+	}
 	if _, _, err := s.client.ProducerID(ctx); err != nil {
 		return 0, s.explain(err)
 	}
@@ -178,7 +183,7 @@ func (s *sink) Commit() error {
 	ctx, cancel := context.WithTimeout(s.ctx, commitTimeout)
 	defer cancel()
 	err := persist(ctx, s.commitEpoch)
-	if err == nil {
+	if err = cmp.Or(err, s.env.Reign.Check()); err == nil {
 		err = s.client.EndTransaction(ctx, kgo.TryCommit)
 	}
 	s.begun, s.committedAt = err != nil, s.env.Now()

@@ -16,10 +16,14 @@ import (
 // controlSettings keep a mark from waiting for standbys, and DDL from holding up the stream.
 const controlSettings = "SET synchronous_commit = local; SET lock_timeout = '2s'; SET default_transaction_read_only = off; SET idle_session_timeout = 0"
 
-// open connects and starts the stream.
+// open connects and starts the stream. It ends the sessions of former leaders first,
+// which may be frozen with the slot in use, or with a table locked for a load.
 func (s *session) open(ctx context.Context) error {
 	server, err := s.connect(ctx)
 	if err != nil {
+		return err
+	}
+	if err := s.conn.TakeOver(ctx, s.reign, s.work()); err != nil {
 		return err
 	}
 	return whileInUse(ctx, func() error {
@@ -27,11 +31,14 @@ func (s *session) open(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err = s.findStart(ctx, replication, system); err == nil {
+		if err = replication.Enlist(ctx, s.reign, s.work()); err == nil {
+			err = s.findStart(ctx, replication, system)
+		}
+		if err == nil {
 			err = s.verifyAll(ctx)
 		}
 		if err == nil {
-			s.stream, err = startStream(ctx, replication, s.capture, s.lsn, s.durable)
+			s.stream, err = startStream(ctx, replication, s.capture, s.lsn, s.reign, s.durable)
 		}
 		if err != nil {
 			replication.Close()
@@ -39,6 +46,9 @@ func (s *session) open(ctx context.Context) error {
 		return err
 	})
 }
+
+// work is the name under which the sessions of a capture enlist.
+func (c capture) work() string { return "slot " + c.Slot }
 
 // connect tries the options of each table, the newest first.
 func (s *session) connect(ctx context.Context) (server postgres.Server, err error) {

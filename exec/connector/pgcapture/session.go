@@ -32,6 +32,7 @@ const (
 // session is one connected attempt at a capture. It belongs to one goroutine.
 type session struct {
 	capture
+	reign    *connector.Reign
 	outlet   connector.Outlet
 	tables   []*follower
 	maxBytes int
@@ -78,7 +79,7 @@ type follower struct {
 // Run captures the tables of one token until something fails or ctx ends. One
 // transaction may change up to maxBytes of them.
 func Run(ctx context.Context, members []Member, outlet connector.Outlet, maxBytes int) (err error) {
-	s := &session{outlet: outlet, maxBytes: maxBytes, bindings: map[uint32][]*binding{}, tickets: make([]uint64, len(members))}
+	s := &session{reign: members[0].reign, outlet: outlet, maxBytes: maxBytes, bindings: map[uint32][]*binding{}, tickets: make([]uint64, len(members))}
 	if s.capture, err = decodeToken(members[0].Token); err != nil {
 		return err
 	}

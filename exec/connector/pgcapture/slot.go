@@ -262,9 +262,11 @@ func Release(ctx context.Context, dropped Member, remaining []*Table) error {
 	conn, err := dropped.server.Connect(ctx)
 	if err == nil {
 		defer conn.Close()
-		if remaining == nil {
+		switch err = conn.TakeOver(ctx, dropped.reign, c.work()); {
+		case err != nil:
+		case remaining == nil:
 			err = c.drop(ctx, conn)
-		} else {
+		default:
 			err = c.prune(ctx, conn, remaining)
 		}
 	}

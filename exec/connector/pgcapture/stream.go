@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"freshet/exec/connector"
 	"freshet/exec/connector/postgres"
 )
 
@@ -37,7 +38,7 @@ type stream struct {
 }
 
 // startStream takes over conn, unless it fails.
-func startStream(ctx context.Context, conn postgres.Conn, c capture, from pglogrepl.LSN, durable func() pglogrepl.LSN) (*stream, error) {
+func startStream(ctx context.Context, conn postgres.Conn, c capture, from pglogrepl.LSN, reign *connector.Reign, durable func() pglogrepl.LSN) (*stream, error) {
 	publication := strings.ReplaceAll(postgres.Quote(c.Publication), "'", "''")
 	err := pglogrepl.StartReplication(ctx, conn.PgConn, postgres.Quote(c.Slot), from, pglogrepl.StartReplicationOptions{
 		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "messages 'true'", "publication_names '" + publication + "'"},
@@ -48,7 +49,7 @@ func startStream(ctx context.Context, conn postgres.Conn, c capture, from pglogr
 	s := &stream{conn: conn, batches: make(chan [][]byte, 4), failed: make(chan error, 2)}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.running.Go(func() { s.failed <- postgres.Translate(s.receive(ctx)) })
-	s.running.Go(func() { s.failed <- postgres.Translate(s.acknowledge(ctx, durable)) })
+	s.running.Go(func() { s.failed <- postgres.Translate(s.acknowledge(ctx, reign, durable)) })
 	return s, nil
 }
 
@@ -96,10 +97,15 @@ func (s *stream) receive(ctx context.Context) error {
 	}
 }
 
-func (s *stream) acknowledge(ctx context.Context, durable func() pglogrepl.LSN) error {
+// acknowledge gives up the slot of a deposed leader. A late acknowledgement is
+// harmless, since each later leader has all that was durable.
+func (s *stream) acknowledge(ctx context.Context, reign *connector.Reign, durable func() pglogrepl.LSN) error {
 	ticker := time.NewTicker(statusInterval)
 	defer ticker.Stop()
 	for {
+		if err := reign.Check(); err != nil {
+			return err
+		}
 		if err := pglogrepl.SendStandbyStatusUpdate(ctx, s.conn.PgConn, pglogrepl.StandbyStatusUpdate{WALWritePosition: durable(), ReplyRequested: true}); err != nil {
 			return err
 		}

@@ -24,6 +24,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"freshet/exec/connector"
 	"freshet/exec/connector/postgres"
 	"freshet/sql"
 	"freshet/sql/catalog"
@@ -44,6 +45,7 @@ type Table struct {
 	server            postgres.Server
 	name              postgres.Name
 	slot, publication string // empty if they were not given
+	reign             *connector.Reign
 
 	// These leave out the generated columns.
 	names []string
@@ -55,8 +57,8 @@ type Table struct {
 var plainName = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
 
 // New reads the options of a table.
-func New(r *catalog.Relation, options *option.Reader) (*Table, error) {
-	t := &Table{slot: options.String("slot.name", ""), publication: options.String("publication.name", "")}
+func New(env connector.Env, r *catalog.Relation, options *option.Reader) (*Table, error) {
+	t := &Table{reign: env.Reign, slot: options.String("slot.name", ""), publication: options.String("publication.name", "")}
 	if t.slot != "" && !plainName.MatchString(t.slot) {
 		options.Invalid("slot.name", "up to 63 lower-case letters, digits and underscores")
 	}

@@ -3,7 +3,8 @@
 // Whole epochs are written in one transaction, together with the sink's row in
 // the table freshet_sinks beside the target. That row holds the last epoch, and
 // a number that each Open raises. A writer commits only if the number is still
-// its own, so an older one is fenced.
+// its own, so an older one is fenced. A cluster's new leader also ends the sessions
+// of earlier ones, which may be frozen with rows locked.
 //
 // Changes are netted in memory and sent in bulk: new rows by COPY, and updates
 // and deletes as one statement over arrays.
@@ -49,6 +50,7 @@ type Sink struct {
 	name     postgres.Name
 	token    string
 	now      func() time.Time
+	reign    *connector.Reign
 
 	primaryKey   []string // nil if it was not given
 	createTable  bool
@@ -69,7 +71,7 @@ type Sink struct {
 // New reads the options of a sink.
 func New(env connector.Env, r *catalog.Relation, token string, options *option.Reader) (*Sink, error) {
 	s := &Sink{
-		relation: r, token: token, now: env.Now,
+		relation: r, token: token, now: env.Now, reign: env.Reign,
 		createTable:  options.Bool(options.Spelling("create_table", "create_table_if_not_exists"), true),
 		existingRows: options.Choice("existing_rows", "", "keep", "delete"),
 	}
@@ -105,7 +107,10 @@ func (s *Sink) connect() error {
 		return err
 	}
 	s.conn = conn
-	return conn.Run(s.ctx, sessionSettings)
+	if err := conn.Run(s.ctx, sessionSettings); err != nil {
+		return err
+	}
+	return conn.TakeOver(s.ctx, s.reign, "sink "+s.token)
 }
 
 // Open takes the target over from any earlier writer. It waits for one whose
@@ -212,6 +217,9 @@ func (s *Sink) Commit() error {
 	if own == nil {
 		return sql.Errorf(sql.ObjectInUse, sql.NoPos, "table %s was replaced, or another writer has taken over this sink's row in %s", s.name, progressTable).
 			WithHint("Make sure that no other server runs a copy of this data directory.")
+	}
+	if err := s.reign.Check(); err != nil {
+		return err
 	}
 	err = s.conn.Run(s.ctx, "COMMIT")
 	s.held, s.committed = s.ended, s.now()

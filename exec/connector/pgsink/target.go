@@ -32,8 +32,9 @@ func (s *Sink) Check(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	// IF NOT EXISTS would fail if two sinks were created at once.
-	if err := conn.Run(ctx, "BEGIN READ WRITE; SELECT pg_advisory_xact_lock(hashtext('"+progressTable+"'))"); err != nil {
+	// IF NOT EXISTS would fail if two sinks were created at once. The timeout is for
+	// a server that freezes with the lock.
+	if err := conn.Run(ctx, "BEGIN READ WRITE; SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock(hashtext('"+progressTable+"'))"); err != nil {
 		return err
 	}
 	table, err := conn.Describe(ctx, s.name)

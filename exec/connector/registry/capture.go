@@ -11,7 +11,7 @@ import (
 
 // NewCaptured is NewSource for a table that pgcapture.Captures.
 func NewCaptured(env connector.Env, r *catalog.Relation) (*pgcapture.Table, error) {
-	return pgcapture.New(r, option.Read(plainOptions(env, r)))
+	return pgcapture.New(env, r, option.Read(plainOptions(env, r)))
 }
 
 func checkCaptured(ctx context.Context, env connector.Env, r *catalog.Relation) error {

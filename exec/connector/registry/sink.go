@@ -65,8 +65,8 @@ func unknownSink(name string) error {
 // CheckTarget checks that a sink that is being created can take its target: it
 // can be reached, holds no other sink's output, and does not lead back to the
 // sink. Others are the existing sinks, and the relations that the new one reads.
-func CheckTarget(env connector.Env, r *catalog.Relation, others []*catalog.Relation) error {
-	sink, err := NewSink(env, r, "")
+func CheckTarget(env connector.Env, r *catalog.Relation, token string, others []*catalog.Relation) error {
+	sink, err := NewSink(env, r, token)
 	files, ok := sink.(*filesink.Sink)
 	if !ok {
 		return err

@@ -33,12 +33,12 @@ func TestCheckTarget(t *testing.T) {
 		{sinkTo("blakhole", nil), sql.InvalidParameterValue, "blackhole"},
 		{sinkTo("pulsar", nil), sql.FeatureNotSupported, "file"},
 	} {
-		err := CheckTarget(env, c.sink, others)
+		err := CheckTarget(env, c.sink, "token", others)
 		if err == nil || sql.AsError(err).Code != c.code || !strings.Contains(sql.AsError(err).Hint, c.hint) {
 			t.Errorf("%+v: got %#v", c.sink.Connector, err)
 		}
 	}
-	if err := CheckTarget(env, sinkTo("FILE", option.Set{"path": "out/"}), others); err != nil {
+	if err := CheckTarget(env, sinkTo("FILE", option.Set{"path": "out/"}), "token", others); err != nil {
 		t.Error(err)
 	}
 }

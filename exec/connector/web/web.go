@@ -43,12 +43,13 @@ type Endpoint struct {
 	header    http.Header
 	timeout   time.Duration
 	transport *http.Transport
+	reign     *connector.Reign
 }
 
 // Read reads the options url, timeout, header.NAME and those of TLS. The endpoint
 // keeps up to connections open, and follows no redirect.
 func Read(env connector.Env, options *option.Reader, connections int) (*Endpoint, error) {
-	e := &Endpoint{header: http.Header{"User-Agent": {"Freshet"}}, timeout: options.Duration("timeout", defaultTimeout)}
+	e := &Endpoint{header: http.Header{"User-Agent": {"Freshet"}}, timeout: options.Duration("timeout", defaultTimeout), reign: env.Reign}
 	var err error
 	if e.URL, err = url.Parse(options.Required("url")); err != nil || e.URL.Scheme != "http" && e.URL.Scheme != "https" || e.URL.Hostname() == "" {
 		options.Invalid("url", "an address that starts with http:// or https://")
@@ -115,9 +116,12 @@ type Answer struct {
 }
 
 // Do sends a request, and again after a failure that may pass. An answer of any
-// status is no error; see Refusal.
+// status is no error; see Refusal. A deposed leader sends nothing.
 func (e *Endpoint) Do(ctx context.Context, r Request) (Answer, error) {
 	for try, pause := 1, backoff.First; ; try, pause = try+1, backoff.Next(pause) {
+		if err := e.reign.Check(); err != nil {
+			return Answer{}, err
+		}
 		answer, err := e.send(ctx, r)
 		passing := err != nil || answer.Status >= 500 || answer.Status == http.StatusRequestTimeout || answer.Status == http.StatusTooManyRequests
 		if !passing || try == tries {

@@ -7,6 +7,9 @@
 // Another number of workers computes an epoch again in another order, so updates
 // are sorted. Else a service could take an old one for new, and skip the repeat
 // of the one that has replaced it. Append-only rows keep their order.
+//
+// Nothing can fence a request. A deposed leader may still send the one that it had
+// begun, which is then a repeat of one of its successor's.
 package webhook
 
 import (
