@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"slices"
 
 	"freshet/exec/flow"
@@ -36,6 +37,14 @@ type Blueprint struct {
 	FirstTable state.TableID
 	Dormant    []bool
 	Edited     bool
+}
+
+// DecodeBlueprint reads one from JSON, unless it comes from a release that plans otherwise.
+func DecodeBlueprint(data []byte) (b Blueprint, err error) {
+	if err = decodeJSON(data, &b); err == nil && (b.Plan == nil || b.Plan.Version != plan.Version) {
+		err = errors.New("the leader's plans have another version: run the same release on all nodes")
+	}
+	return b, err
 }
 
 // delegate hands a view's workers to the cluster, if there is one. Without state

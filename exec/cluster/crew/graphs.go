@@ -1,7 +1,6 @@
 package crew
 
 import (
-	"encoding/json"
 	"time"
 
 	"freshet/exec/flow"
@@ -69,8 +68,8 @@ func (h *host) obeyView(c *command, r *reply) error {
 
 func (h *host) open(blueprints [][]byte) error {
 	for _, stored := range blueprints {
-		var b machine.Blueprint
-		if err := json.Unmarshal(stored, &b); err != nil {
+		b, err := machine.DecodeBlueprint(stored)
+		if err != nil {
 			return err
 		}
 		zone, err := types.LoadZone(b.Zone)

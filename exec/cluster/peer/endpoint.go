@@ -25,7 +25,8 @@ import (
 )
 
 const (
-	// protocol covers all that nodes say to each other, on any route.
+	// protocol covers all that nodes say to each other, on any route. A release changes it
+	// unless its nodes can work with those of the last.
 	protocol = "freshet-1"
 
 	// windowBytes may be on their way on one stream.
