@@ -222,7 +222,7 @@ func (c Config) download(ctx context.Context, from origin, o backup.Object, path
 	if from.look == nil || o.Size == 0 {
 		return durable.WriteFile(c.FS, path, write)
 	}
-	kept := c.FS.PathJoin(c.Path, restoreName, c.FS.PathBase(o.Key))
+	kept := c.heldPath(o)
 	if _, held := from.held.Load(o); !held {
 		if err := durable.WriteFile(c.FS, kept, write); err != nil {
 			return err
@@ -230,6 +230,10 @@ func (c Config) download(ctx context.Context, from origin, o backup.Object, path
 		from.held.Store(o, true)
 	}
 	return errors.Join(c.FS.RemoveAll(path), c.FS.Link(kept, path))
+}
+
+func (c Config) heldPath(o backup.Object) string {
+	return c.FS.PathJoin(c.Path, restoreName, c.FS.PathBase(o.Key))
 }
 
 func (o origin) defers(f backup.File) bool { return o.tie != nil && f.Shared() && f.Size > 0 }

@@ -11,6 +11,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"sync"
@@ -62,6 +63,8 @@ type Config struct {
 	Log     zerolog.Logger
 	Now     func() time.Time
 
+	MirrorInterval time.Duration // between the manifests that take over commits; a second if zero
+
 	// Fail is called, from any goroutine, when nothing more can be committed.
 	Fail func(error)
 }
@@ -82,15 +85,19 @@ type Archive struct {
 	debt    checkpoint.Debt
 
 	publishing sync.Mutex
-	collecting sync.Mutex
+	needed     map[string]bool // as of the manifest's checkpoint, the objects that vaults may yet fetch
+
 	mu         sync.Mutex
 	status     backup.Status
+	garbage    map[string]bool // that is yet to be deleted
+	collectDue chan struct{}
 }
 
 // Claim makes the caller the only writer of the backup and of the journal, until ctx
 // ends. A backup.Refusal will not go away by itself.
 func Claim(ctx context.Context, c Config) (*Archive, error) {
 	a := &Archive{config: c, debt: checkpoint.NewDebt(time.Now()), status: backup.Status{Location: c.Store.URL("")}}
+	a.garbage, a.collectDue = map[string]bool{}, make(chan struct{}, 1)
 	a.ctx, a.stop = context.WithCancelCause(ctx)
 	if err := a.open(); err != nil {
 		a.stop(err)
@@ -99,6 +106,7 @@ func Claim(ctx context.Context, c Config) (*Archive, error) {
 	a.journal.init(a)
 	a.background.Go(a.journal.run)
 	a.background.Go(a.mirror)
+	a.background.Go(a.collect)
 	return a, nil
 }
 
@@ -147,27 +155,32 @@ func (a *Archive) open() error {
 // claim takes the manifest. A cluster without an identity adopts whatever is there.
 func (a *Archive) claim() error {
 	c := a.config
-	id, err := c.Arbiter.Identity(a.ctx)
-	if err != nil {
+	var id string
+	var deposed error
+	whole := false
+	approve := func(m *backup.Manifest) (err error) {
+		// Asking after the manifest was read keeps a former leader, however long it
+		// has slept, from writing one on top of its successor's.
+		switch id, deposed = c.Arbiter.Identity(a.ctx); {
+		case deposed != nil:
+			return backup.Refuse("%w", deposed)
+		case id == "":
+			if m.Cluster, m.Adopted = rand.Text(), m.Head != nil; !whole { // only once, or a busy owner would win every race
+				err = cmp.Or(backup.Check(a.ctx, c.Store, m), c.Store.Prepare())
+				whole = err == nil
+			}
+		case m.Cluster != id:
+			err = backup.Refuse("%s does not hold the cluster that etcd describes: give --backup that cluster's place, or --cluster a new prefix to start another from what is there", c.Store.URL(""))
+		}
 		return err
 	}
-	approve := func(m *backup.Manifest) error {
-		switch {
-		case id == "":
-			m.Cluster, m.Adopted = rand.Text(), m.Epoch() > 0
-			return c.Store.Prepare()
-		case m.Cluster != id:
-			return backup.Refuse("%s does not hold the cluster that etcd describes: give --backup that cluster's place, or --cluster a new prefix to start another from what is there", c.Store.URL(""))
-		}
-		return nil
-	}
 	var m *backup.Manifest
-	err = backup.Persist(a.ctx, c.Log, func() (err error) {
+	err := backup.Persist(a.ctx, c.Log, func() (err error) {
 		m, err = backup.Claim(a.ctx, c.Store, rand.Text(), approve)
 		return err
 	})
 	if err != nil {
-		return err
+		return cmp.Or(deposed, err)
 	}
 	if a.generation, a.status.Manifest, a.status.CommittedAt = m.Sequence, *m, time.Now(); id == "" {
 		return c.Arbiter.Identify(a.ctx, m.Cluster)
@@ -186,16 +199,12 @@ func (a *Archive) publish(change func(*backup.Manifest)) error {
 
 func (a *Archive) publishLocked(change func(*backup.Manifest)) error {
 	base := a.manifest()
-	err := backup.Persist(a.ctx, a.config.Log, func() error {
-		m, err := backup.Succeed(a.ctx, a.config.Store, &base, func(m *backup.Manifest) error {
+	var m *backup.Manifest
+	err := a.persist(func() (err error) {
+		m, err = backup.Succeed(a.ctx, a.config.Store, &base, func(m *backup.Manifest) error {
 			change(m)
 			return nil
 		})
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if a.status.Err = err; err == nil {
-			a.status.Manifest, a.status.CommittedAt = *m, time.Now()
-		}
 		return err
 	})
 	if backup.Refused(err) {
@@ -203,12 +212,26 @@ func (a *Archive) publishLocked(change func(*backup.Manifest)) error {
 	}
 	if err != nil {
 		a.fail(err)
+		return err
 	}
-	return err
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.status.Manifest, a.status.CommittedAt = *m, time.Now()
+	return nil
 }
 
-// Overtaken says that another has claimed the backup. If that was only a former leader,
-// the next Claim succeeds.
+// persist repeats a write to the object store, and shows meanwhile why it fails.
+func (a *Archive) persist(write func() error) error {
+	return backup.Persist(a.ctx, a.config.Log, func() error {
+		err := write()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.status.Err = err
+		return err
+	})
+}
+
+// Overtaken says that another has claimed the backup: the next leader, or another cluster.
 type Overtaken struct{ cause string }
 
 func (o Overtaken) Error() string { return o.cause }

@@ -1,7 +1,7 @@
 package archive
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -63,13 +63,15 @@ func (a *Archive) begin(startsTimeline bool) <-chan struct{} {
 }
 
 func (a *Archive) complete(t *attempt, parcels func() ([]vault.Saved, error), startsTimeline bool) error {
-	c := a.config
 	// Parcels that move upload objects between checkpoints, so only a listing that is
 	// made during one shows nothing that a later one may name.
-	listing, _ := backup.ListObjects(a.ctx, c.Store) // then the next one collects
-	saved, lost := parcels()
+	listing, _ := backup.ListObjects(a.ctx, a.config.Store) // then the next one collects
+	saved, err := parcels()
+	if err != nil {
+		return err
+	}
 	head, err := t.head.Result()
-	if err := cmp.Or(lost, err); err != nil {
+	if err != nil {
 		return err
 	}
 	image, needed := head.Image, map[string]bool{}
@@ -87,7 +89,9 @@ func (a *Archive) complete(t *attempt, parcels func() ([]vault.Saved, error), st
 		return err
 	}
 	parts := a.journal.committedParts()
-	err = a.publish(func(m *backup.Manifest) {
+	a.publishing.Lock()
+	defer a.publishing.Unlock()
+	err = a.publishLocked(func(m *backup.Manifest) {
 		m.Extend(parts...)
 		m.Advance(image)
 		m.Adopted = m.Adopted && !startsTimeline
@@ -95,17 +99,42 @@ func (a *Archive) complete(t *attempt, parcels func() ([]vault.Saved, error), st
 	if err != nil {
 		return err
 	}
+	a.needed = needed
+	a.condemn(listing)
 	a.head.Committed(head.Image)
 	a.parcels.Committed(image.Parcels)
-	if m := a.manifest(); a.collecting.TryLock() {
-		a.background.Go(func() {
-			defer a.collecting.Unlock()
-			if err := backup.Collect(a.ctx, c.Store, &m, a.generation, listing, func(key string) bool { return needed[key] }); err != nil && a.ctx.Err() == nil {
-				c.Log.Warn().Err(err).Msg("cannot delete an old file of the backup")
-			}
-		})
-	}
 	return nil
+}
+
+// condemn has those of some objects deleted that nothing needs, or ever will again. It
+// runs under the lock of publishing.
+func (a *Archive) condemn(listing map[string]int64) {
+	m := a.manifest()
+	garbage := m.Garbage(a.generation, listing, func(key string) bool { return a.needed[key] })
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, key := range garbage {
+		a.garbage[key] = true
+	}
+	select {
+	case a.collectDue <- struct{}{}:
+	default:
+	}
+}
+
+func (a *Archive) collect() {
+	for {
+		select {
+		case <-a.collectDue:
+		case <-a.ctx.Done():
+			return
+		}
+		a.mu.Lock()
+		garbage := slices.Collect(maps.Keys(a.garbage))
+		clear(a.garbage)
+		a.mu.Unlock()
+		backup.Collect(a.ctx, a.config.Store, a.config.Log, garbage)
+	}
 }
 
 // Finish implements checkpoint.Home.
@@ -149,8 +178,18 @@ func (s shelf) Keep(name string, now time.Time) error {
 func (s shelf) Drop(name string) error {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
-	if named := s.Images(); len(without(named, name)) == len(named) {
+	named := s.Images()
+	at := slices.IndexFunc(named, func(i backup.Image) bool { return i.Name == name })
+	if at < 0 {
 		return checkpoint.ErrNoSuchName
 	}
-	return s.publishLocked(func(m *backup.Manifest) { m.Named = without(m.Named, name) })
+	if err := s.publishLocked(func(m *backup.Manifest) { m.Named = without(m.Named, name) }); err != nil {
+		return err
+	}
+	freed := map[string]int64{} // an idle cluster takes no checkpoint that would find them
+	for _, f := range named[at].AllFiles() {
+		freed[f.Key] = f.Size
+	}
+	s.condemn(freed)
+	return nil
 }

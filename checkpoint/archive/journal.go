@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -16,8 +17,6 @@ const (
 
 	// An upload that takes longer than this, and a microsecond for each byte, is begun again.
 	uploadPatience = 10 * time.Second
-
-	mirrorInterval = time.Second
 )
 
 // journal commits the records that wait together, one part at a time.
@@ -109,7 +108,7 @@ func (j *journal) commit(entries []entry, bytes int) error {
 		records[i] = e.pieces
 	}
 	var part backup.Part
-	err := backup.Persist(j.ctx, j.config.Log, func() (err error) {
+	err := j.persist(func() (err error) {
 		ctx, cancel := context.WithTimeout(j.ctx, uploadPatience+time.Duration(bytes)*time.Microsecond)
 		defer cancel()
 		part, err = backup.UploadPart(ctx, j.config.Store, j.generation, entries[0].epoch, records)
@@ -140,7 +139,7 @@ func (j *journal) committedParts() []backup.Part {
 // mirror moves the committed parts from the arbiter's list to the manifest's.
 func (a *Archive) mirror() {
 	j, forgotten := &a.journal, uint64(0)
-	for retry.Wait(a.ctx, mirrorInterval) {
+	for retry.Wait(a.ctx, cmp.Or(a.config.MirrorInterval, time.Second)) {
 		parts, m := j.committedParts(), a.manifest()
 		if len(parts) > 0 && parts[len(parts)-1].Last > m.Epoch() && a.publish(func(m *backup.Manifest) { m.Extend(parts...) }) != nil {
 			return

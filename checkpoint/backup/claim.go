@@ -74,7 +74,10 @@ func Claim(ctx context.Context, s Store, owner string, approve func(*Manifest) e
 		}
 		m.Sequence, m.Owner = m.Sequence+1, owner
 		if err = publish(ctx, s, m); err == nil {
-			return m, checkExclusive(ctx, s, m)
+			err = checkExclusive(ctx, s, m)
+		}
+		if err == nil {
+			return m, nil
 		} else if !errors.Is(err, errExists) && !errors.Is(err, errOvertaken) && !errors.Is(err, ErrMissing) { // the winner removes drafts
 			break
 		}
@@ -82,9 +85,9 @@ func Claim(ctx context.Context, s Store, owner string, approve func(*Manifest) e
 	return nil, err
 }
 
-// checkExclusive writes a manifest again, which must fail.
+// checkExclusive writes a manifest again, which must fail unless a later one has removed it.
 func checkExclusive(ctx context.Context, s Store, m *Manifest) error {
-	switch err := create(ctx, s, m); {
+	switch err := publish(ctx, s, m); {
 	case err == nil:
 		return Refuse("the store of %s ignores If-None-Match, so two servers could write one backup: use one that has conditional writes", s.URL(""))
 	case !errors.Is(err, errExists):

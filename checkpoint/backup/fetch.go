@@ -49,6 +49,9 @@ type FetchConfig struct {
 	Log   zerolog.Logger
 	Fail  func(error) // is told when a file cannot be had
 
+	// Patient waits out an outage of any length, as Persist does.
+	Patient bool
+
 	Pace  *Pace                           // may be nil, or be shared with other fetchers
 	Whole func(f File, path string) error // may be nil; is told of each that is whole and synced
 }
@@ -146,13 +149,24 @@ func (f *Fetcher) demand(h *hole, first, end int64) error {
 		return nil
 	}
 	for began := time.Now(); ; {
-		err := f.fill(h, first, end)
+		err := f.try(func() error { return f.fill(h, first, end) })
 		if err != nil && (lasting(err) || time.Since(began) > fetchPatience) {
 			return f.fail(h, err)
 		} else if err == nil || !retry.Wait(f.ctx, DefaultInterval) {
 			return err
 		}
 	}
+}
+
+func (f *Fetcher) try(fetch func() error) error {
+	if !f.config.Patient {
+		return fetch()
+	}
+	err := Persist(f.ctx, f.config.Log, fetch)
+	if refusal, ok := errors.AsType[Refusal](err); ok {
+		return refusal.error
+	}
+	return err
 }
 
 func (f *Fetcher) fail(h *hole, err error) error {
@@ -176,11 +190,10 @@ func (f *Fetcher) fill(h *hole, first, end int64) error {
 			stop++
 		}
 		data, err := h.read(f.ctx, f.config.Store, first, stop)
-		if err == nil {
-			_, err = h.file.WriteAt(data, first*blockBytes)
-		}
 		if err != nil {
 			return err
+		} else if _, err := h.file.WriteAt(data, first*blockBytes); err != nil {
+			return Refusal{err} // the store is not to blame
 		}
 		for block := first; block < stop; block++ {
 			h.have[block] = true
@@ -205,7 +218,8 @@ func (f *Fetcher) Warm() {
 func (f *Fetcher) warm(h *hole) bool {
 	for first, warned := int64(0), false; first < h.blocks(); {
 		size := min(warmBlocks*blockBytes, h.Size-first*blockBytes)
-		switch err := f.config.Pace.do(f.ctx, size, func() error { return f.fill(h, first, first+warmBlocks) }); {
+		fetch := func() error { return f.fill(h, first, first+warmBlocks) }
+		switch err := f.try(func() error { return f.config.Pace.do(f.ctx, size, fetch) }); {
 		case err == nil:
 			first += warmBlocks
 		case lasting(err):

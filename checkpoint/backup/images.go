@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strconv"
-	"strings"
 )
 
 // uploadImages brings the backup's checkpoints up to date, and then collects.
@@ -44,9 +42,7 @@ func (w *Writer) uploadImages(ctx context.Context) error {
 		return err
 	}
 	clear(w.uploaded)
-	if err := Collect(ctx, w.Store, m, w.generation, listing, w.Source.Needs); err != nil {
-		w.Log.Warn().Err(err).Msg("cannot delete an old file of the backup")
-	}
+	Collect(ctx, w.Store, w.Log, m.Garbage(w.generation, listing, w.Source.Needs))
 	return nil
 }
 
@@ -96,28 +92,4 @@ func (w *Writer) uploadImage(ctx context.Context, local Local, listing map[strin
 		}
 	}
 	return image, nil
-}
-
-// Collect deletes the listed objects that are not needed, and that neither m, of an owner
-// of that generation, nor a later manifest can name.
-func Collect(ctx context.Context, s Store, m *Manifest, own uint64, listing map[string]int64, needed func(key string) bool) error {
-	for _, o := range m.objects() {
-		delete(listing, o.Key)
-	}
-	for key := range listing {
-		fields := validKey.FindStringSubmatch(key)
-		if fields == nil || needed(key) {
-			continue
-		}
-		generation, _ := strconv.ParseUint(fields[1], 10, 64)
-		last, _ := strconv.ParseUint(fields[2], 10, 64)
-		inFlight := generation == own && strings.HasPrefix(key, journalDir) && last > m.Head.Epoch
-		if generation > own || inFlight {
-			continue
-		}
-		if err := s.Remove(ctx, key); err != nil {
-			return err
-		}
-	}
-	return nil
 }

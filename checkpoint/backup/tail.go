@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"net"
@@ -35,7 +34,10 @@ func (w *Writer) Add(epoch uint64, parts ...[]byte) {
 	}
 	var record []byte
 	if size < w.TailBytes {
-		record = bytes.Join(parts, nil)
+		record = make([]byte, 0, size) // not nil, even if it is empty
+		for _, part := range parts {
+			record = append(record, part...)
+		}
 	}
 	t := &w.tail
 	t.mu.Lock()

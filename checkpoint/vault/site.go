@@ -5,7 +5,7 @@
 //	IDENTITY      tells this directory from any other
 //	NAME/         for each vault
 //	  files/      whole, synced tables, named as their objects are
-//	  live/       Pebble, made anew from an image at each Open
+//	  live/       Pebble, made from an image by Open, and removed by Close
 //	  fetching/   links to its tables that are still holes
 //	  outbox/     links to the checkpoint that is being uploaded
 //
@@ -14,20 +14,20 @@
 package vault
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"freshet/checkpoint/backup"
 	"freshet/state"
@@ -45,7 +45,13 @@ const (
 
 	// Head names the vault of the rows, logs and catalog.
 	Head = "head"
+
+	parcelPrefix = "parcel-"
+	splitName    = "split" // see Site.cut
 )
+
+// ParcelName returns that of a parcel's vault.
+func ParcelName(parcel int) string { return fmt.Sprintf("%s%03d", parcelPrefix, parcel) }
 
 // Config describes a site.
 type Config struct {
@@ -56,20 +62,22 @@ type Config struct {
 	Log         zerolog.Logger
 }
 
-// Site is the directory of a node. It is safe for concurrent use, for different names.
+// Site is the directory of a node. It is safe for concurrent use.
 type Site struct {
 	config   Config
 	lock     io.Closer
 	identity string
 	cache    *pebble.Cache
 	pace     *backup.Pace
+	buffers  *semaphore.Weighted // the memory of uploads
+	folders  sync.Map            // by name, the *semaphore.Weighted of whoever uses one
 
 	heads, parcels atomic.Int64 // that are open
 }
 
 // OpenSite creates or opens a directory, and locks it.
 func OpenSite(c Config) (s *Site, err error) {
-	s = &Site{config: c, pace: backup.NewPace()}
+	s = &Site{config: c, pace: backup.NewPace(), buffers: semaphore.NewWeighted(allBufferBytes)}
 	if err := durable.MakeDir(c.FS, c.Path); err != nil {
 		return nil, fmt.Errorf("create the data directory %s: %w", c.Path, err)
 	}
@@ -153,77 +161,4 @@ func (s *Site) counter(name string) *atomic.Int64 {
 		return &s.heads
 	}
 	return &s.parcels
-}
-
-// cached returns where a vault keeps a table, and whether it is there.
-func (s *Site) cached(name string, f backup.File) (_ string, present bool) {
-	place := s.path(name, filesName, path.Base(f.Key))
-	info, err := s.config.FS.Stat(place)
-	return place, err == nil && info.Size() == f.Size
-}
-
-// keep adds a table that is whole and synced to the cache.
-func (s *Site) keep(name string, f backup.File, from string) error {
-	place, present := s.cached(name, f)
-	if present {
-		return nil
-	}
-	return errors.Join(s.config.FS.RemoveAll(place), s.config.FS.Link(from, place))
-}
-
-// prune removes the cached tables that none of some images has.
-func (s *Site) prune(name string, images ...backup.Image) {
-	wanted := map[string]bool{}
-	for _, image := range images {
-		for _, f := range image.Files {
-			wanted[path.Base(f.Key)] = true
-		}
-	}
-	names, _ := s.config.FS.List(s.path(name, filesName)) // what stays is removed next time
-	for _, file := range names {
-		if !wanted[file] {
-			_ = s.config.FS.Remove(s.path(name, filesName, file))
-		}
-	}
-}
-
-// Prefetch downloads the tables of an image that are not here, for a vault that is
-// not open, and returns their size.
-func (s *Site) Prefetch(ctx context.Context, name string, image backup.Image) (fetched int64, err error) {
-	c := s.config
-	if err := c.FS.MkdirAll(s.path(name, filesName), 0o700); err != nil {
-		return 0, err
-	}
-	s.prune(name, image)
-	for _, f := range image.Files {
-		place, present := s.cached(name, f)
-		if present || !f.Shared() {
-			continue
-		}
-		draft := place + ".new"
-		err := durable.WriteFile(c.FS, draft, func(to io.Writer) error { return s.pace.Download(ctx, c.Store, f.Object, to) })
-		if err == nil {
-			err = c.FS.Rename(draft, place)
-		}
-		if fetched += f.Size; err != nil {
-			return fetched, err
-		}
-	}
-	return fetched, nil
-}
-
-// Discard frees the files of a vault that is not open.
-func (s *Site) Discard(name string) {
-	if err := s.config.FS.RemoveAll(s.path(name)); err != nil {
-		s.config.Log.Warn().Err(err).Msg("cannot remove the files of shards that have moved away")
-	}
-}
-
-// Names returns the vaults that have files here.
-func (s *Site) Names() []string {
-	names, _ := s.config.FS.List(s.config.Path) // then none is known
-	return slices.DeleteFunc(names, func(name string) bool {
-		_, err := s.config.FS.Stat(s.path(name, filesName))
-		return err != nil
-	})
 }

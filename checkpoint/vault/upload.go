@@ -1,9 +1,8 @@
 package vault
 
 import (
-	"context"
 	"errors"
-	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -13,8 +12,14 @@ import (
 	"freshet/state"
 )
 
-// parallelUploads is for each vault.
-const parallelUploads = 2
+const (
+	parallelUploads = 4 // of each vault
+
+	// An upload holds up to bufferBytes of its file in memory, and those of a site
+	// hold allBufferBytes.
+	bufferBytes    = 16 << 20
+	allBufferBytes = 4 * bufferBytes
+)
 
 // Saved is the outcome of an upload.
 type Saved struct {
@@ -105,61 +110,44 @@ func (v *Vault) upload() (err error) {
 
 func (v *Vault) uploadFile(f *backup.File, path string) error {
 	c := v.site.config
-	info, err := v.files.Stat(path)
+	file, err := v.files.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
 	if err != nil || info.Size() == 0 {
 		return err
 	}
+	size := info.Size()
+	if err := v.site.buffers.Acquire(v.ctx, min(size, bufferBytes)); err != nil {
+		return err
+	}
+	defer v.site.buffers.Release(min(size, bufferBytes))
+	local := &watchedFile{ReaderAt: file}
 	err = backup.Persist(v.ctx, c.Log, func() error {
-		file, err := v.files.Open(path)
-		if err != nil {
-			return backup.Refuse("%w", err)
+		f.Object = backup.NewObject(backup.FilesDir, v.options.Generation, f.Name, size)
+		if err := f.Upload(v.ctx, c.Store, io.NewSectionReader(local, 0, size)); local.err == nil {
+			return err
 		}
-		defer file.Close()
-		f.Object = backup.NewObject(backup.FilesDir, v.options.Generation, f.Name, info.Size())
-		return f.Upload(v.ctx, c.Store, file)
+		return nil
 	})
-	if err != nil || !f.Shared() {
+	if err = errors.Join(err, local.err); err != nil || !f.Shared() {
 		return err
 	}
 	return v.site.keep(v.options.Name, *f, path)
 }
 
-// ParcelName returns that of a parcel's vault.
-func ParcelName(parcel int) string { return fmt.Sprintf("parcel-%03d", parcel) }
-
-// Split makes a cluster's image of a single server's, which may be empty. It copies the
-// operators' state once, and the rest stays in the objects that have it.
-func (s *Site) Split(ctx context.Context, whole backup.Image, parcels int, generation uint64) (_ backup.Image, err error) {
-	head, err := s.Open(ctx, Options{Name: Head, Image: whole, Generation: generation})
-	if err != nil {
-		return whole, err
-	}
-	defer func() { err = errors.Join(err, head.Close()) }()
-	images := make([]backup.Image, parcels)
-	for i := 0; i < parcels && len(whole.Files) > 0; i++ {
-		if images[i], err = s.cut(ctx, state.Parcel{Store: head.store, Owner: state.Owner{Worker: i, Workers: parcels}}, generation); err != nil {
-			return whole, err
-		}
-	}
-	if err := head.store.Scatter(); err != nil {
-		return whole, err
-	}
-	saved, err := head.Begin(whole.Epoch).Result()
-	saved.Image.Parcels = images
-	return saved.Image, err
+// watchedFile tells a disk that fails from an object store that does.
+type watchedFile struct {
+	io.ReaderAt
+	err error
 }
 
-// cut uses a name of its own, since a host may have the parcel of an earlier database open.
-func (s *Site) cut(ctx context.Context, from state.Parcel, generation uint64) (backup.Image, error) {
-	const name = "split"
-	defer s.Discard(name)
-	v, err := s.Open(ctx, Options{Name: name, Generation: generation})
-	if err != nil {
-		return backup.Image{}, err
+func (w *watchedFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.ReaderAt.ReadAt(p, offset)
+	if n < len(p) {
+		w.err = err
 	}
-	var saved Saved
-	if err = v.store.Gather(from); err == nil {
-		saved, err = v.Begin(from.Store.Epoch()).Result()
-	}
-	return saved.Image, errors.Join(err, v.Close())
+	return n, err
 }

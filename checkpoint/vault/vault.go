@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -14,6 +15,9 @@ import (
 	"freshet/state"
 	"freshet/state/durable"
 )
+
+// workingNames are the folders that only an open vault needs.
+var workingNames = []string{liveName, fetchingName, outboxName}
 
 // Options say what a vault starts from.
 type Options struct {
@@ -34,16 +38,19 @@ type Vault struct {
 	ctx       context.Context
 	stop      context.CancelFunc
 	uploading sync.WaitGroup
+	faulty    atomic.Bool
 
-	mu     sync.Mutex
-	image  backup.Image // the last
-	faulty bool
+	mu    sync.Mutex
+	image backup.Image // the last
 }
 
 // Open takes the same short time at any size: the tables that are not here are fetched
 // on demand, and in the background. When ctx ends, so does all that waits for the
-// object store.
+// object store. It follows the Close of any vault that has the name.
 func (s *Site) Open(ctx context.Context, o Options) (*Vault, error) {
+	if s.folder(o.Name).Acquire(ctx, 1) != nil {
+		return nil, context.Cause(ctx)
+	}
 	v := &Vault{site: s, options: o, files: unsynced{s.config.FS}, image: o.Image}
 	v.ctx, v.stop = context.WithCancel(ctx)
 	s.counter(o.Name).Add(1)
@@ -60,7 +67,7 @@ func (v *Vault) path(names ...string) string {
 
 func (v *Vault) open() (err error) {
 	s, name := v.site, v.options.Name
-	for _, dir := range []string{liveName, fetchingName, outboxName} {
+	for _, dir := range workingNames {
 		err = errors.Join(err, v.files.RemoveAll(v.path(dir)))
 	}
 	for _, dir := range []string{liveName, fetchingName, filesName} {
@@ -78,8 +85,8 @@ func (v *Vault) open() (err error) {
 	}
 	if err == nil && len(holes) > 0 {
 		v.fetcher, err = backup.NewFetcher(backup.FetchConfig{
-			Store: s.config.Store, FS: v.files, Path: v.path(fetchingName), Files: holes, Log: s.config.Log.With().Str("vault", name).Logger(), Fail: v.fail, Pace: s.pace,
-			Whole: func(f backup.File, path string) error { return s.keep(name, f, path) },
+			Store: s.config.Store, FS: v.files, Path: v.path(fetchingName), Files: holes, Log: s.config.Log.With().Str("vault", name).Logger(), Fail: v.fail,
+			Patient: true, Pace: s.pace, Whole: func(f backup.File, path string) error { return s.keep(name, f, path) },
 		})
 	}
 	if err != nil {
@@ -124,10 +131,7 @@ func (v *Vault) fail(err error) {
 	if v.ctx.Err() != nil {
 		return
 	}
-	v.mu.Lock()
-	v.faulty = true
-	v.mu.Unlock()
-	if v.options.Fail != nil {
+	if v.faulty.Store(true); v.options.Fail != nil {
 		v.options.Fail(err)
 	}
 }
@@ -159,18 +163,24 @@ func (v *Vault) Committed(image backup.Image) {
 
 // Close abandons a running upload, and all changes.
 func (v *Vault) Close() (err error) {
-	v.stop()
+	if v.stop(); v.store != nil {
+		v.store.Throttle(false)
+	}
 	if v.uploading.Wait(); v.fetcher != nil {
 		v.fetcher.Close()
 	}
 	if v.store != nil {
 		err = v.store.Close()
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.site.counter(v.options.Name).Add(-1); v.faulty {
-		v.site.Discard(v.options.Name)
+	s, name := v.site, v.options.Name
+	for _, dir := range workingNames {
+		s.remove(name, dir)
 	}
+	if v.faulty.Load() {
+		s.remove(name)
+	}
+	s.counter(name).Add(-1)
+	s.folder(name).Release(1)
 	return err
 }
 

@@ -1,7 +1,6 @@
 package crew
 
 import (
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -105,13 +104,10 @@ func (h *host) place(owners []int) error {
 	return h.mail.route(owners)
 }
 
-// sweep frees the files of the parcels that have gone elsewhere while this node was away.
+// sweep frees the files of what has gone elsewhere: parcels while this node was away, or the lead.
 func (h *host) sweep() {
-	names := h.server.Site.Names()
-	for id, p := range h.parcels {
-		if name := vault.ParcelName(id); p == nil && slices.Contains(names, name) {
-			h.leaving.Go(func() { h.server.Site.Discard(name) })
-		}
+	for _, name := range h.server.Site.Unused() {
+		h.leaving.Go(func() { h.server.Site.Discard(name) })
 	}
 }
 
