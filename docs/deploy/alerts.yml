@@ -84,3 +84,30 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "Compaction does not keep up; the disk or the cores are too slow"}
+
+  # A single server has none of these series.
+  - name: freshet-cluster
+    rules:
+      - alert: FreshetFailover
+        expr: time() - freshet_failover_timestamp_seconds < 900
+        labels: {severity: warning}
+        annotations: {summary: "The cluster has failed over; see cause in freshet.recoveries"}
+
+      - alert: FreshetNodeMissing
+        expr: freshet_node_missing == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "Node {{ $labels.node }} reaches etcd, but the leader does not reach it"}
+
+      # Raise the bound to the number of nodes that your load needs, plus one.
+      - alert: FreshetNoSpareNode
+        expr: sum without (node) (freshet_node_active) < 2
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "No node is left to take over; see freshet.nodes"}
+
+      - alert: FreshetHeartbeatsLate
+        expr: freshet_node_heartbeat_gap_p999_seconds > 0.5 * freshet_node_lease_timeout_seconds
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Node {{ $labels.node }} comes close to losing its lease; check its load and etcd, or raise --lease-timeout"}

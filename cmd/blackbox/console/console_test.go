@@ -25,7 +25,7 @@ func TestConsole(t *testing.T) {
 		run  func(*testing.T, *browser)
 	}{
 		{"FromNothingToALiveChangelog", fromNothing}, {"Trouble", trouble}, {"SQLBox", sqlBox}, {"MarkupStaysText", markup},
-		{"ManyViews", manyViews}, {"LoginAndRights", loginAndRights},
+		{"ManyViews", manyViews}, {"LoginAndRights", loginAndRights}, {"Cluster", clusterPage},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			b := b.in(t)
@@ -104,6 +104,8 @@ func fromNothing(t *testing.T, b *browser) {
 	b.visit(home(server) + "#/durability")
 	b.await(section("Checkpoints"), "before lunch")
 	b.await(section("Recoveries"), "restart")
+	b.click(`nav a[href="#/cluster"]`)
+	b.await(section("Nodes"), "single", "256", "--cluster")
 }
 
 func trouble(t *testing.T, b *browser) {

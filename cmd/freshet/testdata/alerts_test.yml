@@ -149,3 +149,43 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Compaction does not keep up; the disk or the cores are too slow"}
+  - interval: 1m
+    input_series:
+      - {series: 'freshet_failover_timestamp_seconds', values: '_x5 270x30'}
+    alert_rule_test:
+      - {alertname: FreshetFailover, eval_time: 4m}
+      - {alertname: FreshetFailover, eval_time: 20m}
+      - alertname: FreshetFailover
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The cluster has failed over; see cause in freshet.recoveries"}
+  - interval: 1m
+    input_series:
+      - {series: 'freshet_node_active{node="a"}', values: '1x30'}
+      - {series: 'freshet_node_active{node="b"}', values: '1x14 0x15'}
+      - {series: 'freshet_node_missing{node="b"}', values: '0x14 1x15'}
+    alert_rule_test:
+      - {alertname: FreshetNodeMissing, eval_time: 16m}
+      - alertname: FreshetNodeMissing
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {node: b, severity: warning}
+            exp_annotations: {summary: "Node b reaches etcd, but the leader does not reach it"}
+      - {alertname: FreshetNoSpareNode, eval_time: 24m}
+      - alertname: FreshetNoSpareNode
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "No node is left to take over; see freshet.nodes"}
+  - interval: 1m
+    input_series:
+      - {series: 'freshet_node_heartbeat_gap_p999_seconds{node="a"}', values: '4x9 6x9'}
+      - {series: 'freshet_node_lease_timeout_seconds{node="a"}', values: '10x19'}
+    alert_rule_test:
+      - {alertname: FreshetHeartbeatsLate, eval_time: 14m}
+      - alertname: FreshetHeartbeatsLate
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {node: a, severity: warning}
+            exp_annotations: {summary: "Node a comes close to losing its lease; check its load and etcd, or raise --lease-timeout"}

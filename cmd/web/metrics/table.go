@@ -87,8 +87,8 @@ var queries = []query{
 		{"checkpoint_written_bytes", "max(new_bytes)", "What it wrote."},
 		{"checkpoint_size_bytes", "max(total_bytes)", "Its size, with what earlier ones wrote."},
 	}},
-	{"(SELECT * FROM freshet.recoveries ORDER BY started_at DESC LIMIT 1) newest", nil, []metric{
-		{"recovery_timestamp_seconds", "max(date_part('epoch', started_at))", "When the last restart or restore began."},
+	{lastRecovery("kind <> 'rebalance'"), nil, []metric{
+		{"recovery_timestamp_seconds", "max(date_part('epoch', started_at))", "When the last restart, restore or failover began."},
 		{"recovery_duration_seconds", "max(duration_ms) / 1000", "How long it took."},
 		{"recovery_replayed_epochs", "max(replayed_epochs)", "Epochs of the journal that it replayed."},
 	}},
@@ -96,4 +96,39 @@ var queries = []query{
 		{"backup_failing", "max((state IN ('failing', 'fenced'))::int)", "1 while the backup fails, or is fenced off."},
 		{"backup_epoch", "max(uploaded_epoch)", "The last epoch that is in the backup."},
 	}},
+	{"freshet.nodes WHERE role <> 'single'", []label{{"node", "name"}}, []metric{
+		{"node_leader", "max((role = 'leader')::int)", "1 for the node that leads the cluster."},
+		{"node_active", "max((state = 'active')::int)", "1 if a node is connected and may have shards."},
+		{"node_missing", "max((state = 'missing')::int)", "1 while the leader has lost a node whose lease still holds."},
+		{"node_drained", "max((state IN ('draining', 'drained'))::int)", "1 from DRAIN NODE until RESUME NODE or a restart."},
+		{"node_start_timestamp_seconds", "max(date_part('epoch', started_at))", "When a node's process started."},
+		{"node_shards", "max(shards)", "How many of the 256 shards a node has."},
+		{"node_memory_bytes", "max(memory_bytes)", "The state of its shards in memory."},
+		{"node_disk_bytes", "max(disk_bytes)", "The state of its shards in files."},
+		{"node_unfetched_bytes", "max(unfetched_bytes)", "What it has yet to fetch of those from the object store."},
+		{"node_sent_bytes_total", "max(sent_bytes)", "What it has sent to other nodes."},
+		{"node_received_bytes_total", "max(received_bytes)", "What it has received from other nodes."},
+		{"node_heartbeat_gap_p50_seconds", "max(heartbeat_gap_p50_ms) / 1000", "The median time between two answered renewals of its lease."},
+		{"node_heartbeat_gap_p99_seconds", "max(heartbeat_gap_p99_ms) / 1000", "The 99th percentile of that time."},
+		{"node_heartbeat_gap_p999_seconds", "max(heartbeat_gap_p999_ms) / 1000", "The 99.9th percentile of that time."},
+		{"node_heartbeat_gap_max_seconds", "max(heartbeat_gap_max_ms) / 1000", "The longest such time since the node started."},
+		{"node_lease_timeout_seconds", "max(lease_timeout_ms) / 1000", "The gap at which a node loses its lease."},
+	}},
+	{lastRecovery("kind = 'failover'"), nil, []metric{
+		{"failover_timestamp_seconds", "max(date_part('epoch', started_at))", "When the last failover began."},
+		{"failover_duration_seconds", "max(duration_ms) / 1000", "How long it took."},
+		{"failover_moved_shards", "max(shards)", "Shards that it gave to other nodes."},
+		{"failover_moved_bytes", "max(bytes)", "The size of their files."},
+	}},
+	{lastRecovery("kind = 'rebalance'"), nil, []metric{
+		{"rebalance_timestamp_seconds", "max(date_part('epoch', started_at))", "When the last finished rebalance began."},
+		{"rebalance_duration_seconds", "max(duration_ms) / 1000", "How long it took."},
+		{"rebalance_pause_seconds", "max(pause_ms) / 1000", "The longest time for which it held up epochs."},
+		{"rebalance_moved_shards", "max(shards)", "Shards that it moved."},
+		{"rebalance_moved_bytes", "max(bytes)", "The size of their files."},
+	}},
+}
+
+func lastRecovery(condition string) string {
+	return "(SELECT * FROM freshet.recoveries WHERE " + condition + " ORDER BY started_at DESC LIMIT 1) newest"
 }

@@ -5,6 +5,7 @@ import { dataflow } from './dataflow.js';
 import { draw, h } from './dom.js';
 import { exact } from './format.js';
 import { icon } from './icons.js';
+import { cluster } from './pages/cluster.js';
 import { durability } from './pages/durability.js';
 import { loginForm } from './pages/login.js';
 import { overview } from './pages/overview.js';
@@ -19,6 +20,7 @@ const routes = new Map([
   ['', { page: overview, title: 'Overview' }],
   ['relation', { page: relation, title: '' }],
   ['durability', { page: durability, title: 'Durability' }],
+  ['cluster', { page: cluster, title: 'Cluster' }],
   ['sql', { page: sql, title: 'SQL' }],
 ]);
 

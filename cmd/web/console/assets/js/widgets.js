@@ -26,8 +26,9 @@ export const mark = ({ tone, word, why }) => h('span.mark', { class: tone, title
 /** @param {string} tone @param {string} text */
 export const badge = (tone, text) => h('span.badge', { class: tone }, text);
 
-/** @param {number} share from 0 to 1 */
-export const bar = share => h('div.row', h('div.bar', h('span', { style: `width: ${share * 100}%` })), h('span.number', percent(share)));
+/** @param {number} share from 0 to 1 @param {string} [label] @param {string} [tone] */
+export const bar = (share, label = percent(share), tone) =>
+  h('div.row', h('div.bar', { class: tone }, h('span', { style: `width: ${share * 100}%` })), h('span.number', label));
 
 /** @param {Child} text */
 export const nothing = text => h('p.nothing', text);

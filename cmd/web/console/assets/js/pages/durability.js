@@ -20,7 +20,7 @@ export function durability(visit) {
   visit.every(2, async signal => {
     const [checkpoints, recoveries, [backup]] = await select(signal,
       'SELECT *, extract(epoch FROM now() - finished_at) * 1000 AS age FROM freshet.checkpoints ORDER BY epoch',
-      'SELECT * FROM freshet.recoveries ORDER BY started_at DESC', 'SELECT * FROM freshet.backup');
+      "SELECT * FROM freshet.recoveries WHERE kind <> 'rebalance' ORDER BY started_at DESC", 'SELECT * FROM freshet.backup');
     known = { checkpoints, recoveries, backup };
   });
   return () => known && [
@@ -61,7 +61,7 @@ function checkpoints(all, backedUp) {
 }
 
 /** @param {Recovery[]} all */
-const recoveries = all => card('Recoveries', { note: 'Each restart and restore' },
+const recoveries = all => card('Recoveries', { note: 'Each restart, restore and failover' },
   all.length === 0 ? nothing('The server has not had to recover.') : table(all.slice(0, listed), [
     ['Started (UTC)', r => time(r.started_at)],
     ['Kind', r => r.kind, 'wide'],
