@@ -31,13 +31,20 @@ type testDB struct {
 	config  Config
 	disk    *vfs.MemFS
 	micros  *atomic.Int64
-	closing func() // may be nil
+	closing func()       // may be nil
+	cluster *testCluster // nil for a single server
 
 	mu      sync.Mutex
 	notices []string
 }
 
 func newDB(t testing.TB, change func(*Config)) *testDB {
+	db := unopenedDB(t, change)
+	db.open()
+	return db
+}
+
+func unopenedDB(t testing.TB, change func(*Config)) *testDB {
 	db := &testDB{t: t, disk: vfs.NewCrashableMem(), micros: new(atomic.Int64)}
 	db.micros.Store(time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro())
 	db.config = Config{
@@ -48,7 +55,9 @@ func newDB(t testing.TB, change func(*Config)) *testDB {
 	if change != nil {
 		change(&db.config)
 	}
-	db.open()
+	if crewNetwork != nil {
+		db.cluster = newTestCluster(db)
+	}
 	t.Cleanup(db.close)
 	return db
 }
@@ -73,18 +82,27 @@ func (db *testDB) check(err error) {
 
 func (db *testDB) open() {
 	db.t.Helper()
+	if db.cluster != nil {
+		db.cluster.open(db)
+		return
+	}
 	var err error
 	db.Engine, err = Open(db.config)
 	db.check(err)
 }
 
 func (db *testDB) close() {
-	if db.Engine != nil {
-		if db.closing != nil {
-			db.closing()
-		}
-		db.check(db.Close())
-		db.Engine = nil
+	e := db.Engine
+	if e == nil {
+		return
+	}
+	if db.closing != nil {
+		db.closing()
+	}
+	if db.Engine = nil; db.cluster != nil {
+		db.check(db.cluster.close(e, db.disk))
+	} else {
+		db.check(e.Close())
 	}
 }
 

@@ -116,7 +116,7 @@ func TestLookupsAgainstAStoredCopy(t *testing.T) {
 	}
 	live := strings.NewReplacer("@users", "users FOR SYSTEM_TIME AS OF PROCTIME()", "@close", "EMIT ON WINDOW CLOSE")
 	stored := strings.NewReplacer("@users", "kept", "@close", "")
-	for seed := range uint64(6) {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			dice, d := rand.New(rand.NewPCG(seed, 1)), newDirectory(t)

@@ -9,7 +9,7 @@ import (
 // squeeze is a dimension of the random tests. With every other seed the state has so
 // little memory that all of it is evicted and spilled.
 type squeeze struct {
-	tried                      bool
+	tried, parcelSpilled       bool // of a parcel no more is known
 	evictedBytes, spilledBytes int64
 }
 
@@ -17,7 +17,7 @@ type squeeze struct {
 func newSqueeze(t *testing.T) *squeeze {
 	s := new(squeeze)
 	t.Cleanup(func() {
-		if !t.Failed() && s.tried && (s.evictedBytes == 0 || s.spilledBytes == 0) {
+		if !t.Failed() && s.tried && !s.parcelSpilled && (s.evictedBytes == 0 || s.spilledBytes == 0) {
 			t.Errorf("%d bytes of state were evicted, and %d spilled", s.evictedBytes, s.spilledBytes)
 		}
 	})
@@ -34,6 +34,7 @@ func (s *squeeze) newDB(t *testing.T, seed uint64, change func(*Config)) *testDB
 	s.tried = s.tried || db.config.Limits.StateBytes == 1
 	db.closing = func() {
 		stats := db.stateStats()
+		s.parcelSpilled = s.parcelSpilled || db.cluster != nil && db.cluster.spilled.Load()
 		s.evictedBytes, s.spilledBytes = s.evictedBytes+stats.EvictedBytes, s.spilledBytes+stats.SpilledBytes
 	}
 	return db

@@ -22,8 +22,10 @@ func TestExactViewsWithATTLEqualTheirQueries(t *testing.T) {
 				db: squeeze.newDB(t, seed, func(c *Config) {
 					c.Workers, c.MemoryBytes = 1+r.IntN(5), []int64{256 << 20, 1 << 20}[seed/2%2]
 				}),
-				plain: newDB(t, func(c *Config) { c.Workers = 1 }),
+				plain: unopenedDB(t, func(c *Config) { c.Workers = 1 }),
 			}
+			run.plain.cluster = nil
+			run.plain.open()
 			defer func() {
 				if t.Failed() {
 					t.Log(strings.Join(run.script, ";\n"))

@@ -1,6 +1,7 @@
 package crew
 
 import (
+	"context"
 	"time"
 
 	"freshet/exec/flow"
@@ -53,6 +54,7 @@ func (h *host) obeyView(c *command, r *reply) error {
 		}
 	case c.Verb == shut || c.Verb == drop || c.Verb == abandon:
 		delete(h.graphs, c.Group)
+		h.shares = nil // of a run that the leader has given up
 		for p := range h.own {
 			if c.Verb == drop {
 				p.Store().Drop(c.Group)
@@ -129,7 +131,9 @@ func (h *host) run(g *graph, c *command, r *reply) error {
 		find := func(group uint32) *flow.Graph { return h.graphs[group].Graph }
 		report, err = g.Obey(c.Order, h.server.Workers, find, func() { h.mail.setRun(c.Run, g.Graph) })
 	}
-	h.mail.setRun(c.Run, nil)
+	if h.mail.setRun(c.Run, nil); h.ctx.Err() != nil { // its stores have stopped, which is no failure of the view
+		return context.Cause(h.ctx)
+	}
 	if r.Report, r.Fault = &report, faultOf(err); err != nil && !r.Fault.ofView() {
 		return err
 	}
