@@ -94,7 +94,7 @@ func (l *loop) startReaders(r *machine.Relation) (readers []*reader) {
 	team := new(intake.Team)
 	defer team.Form()()
 	start := func(scan int, c intake.Config) {
-		c.Team = team
+		c.Team, c.Spread = team, l.config.Spread
 		c.Env, c.Progress, c.Pool, c.Wake = l.env, *r.Feeds[scan].Progress, l.connectors.pool, l.nudge
 		c.Log = l.config.Log.With().Str("relation", r.DisplayName()).Logger()
 		readers = append(readers, &reader{Reader: l.startReader(r, c), owner: r.ID, scan: scan, source: c.Relation})

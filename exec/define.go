@@ -69,8 +69,10 @@ func (e *Engine) create(ctx context.Context, s *plan.Create, c Call) error {
 	}
 	if err != nil {
 		_ = e.drop(&plan.Drop{Relations: []catalog.ID{id}, Cascade: true}, nil) // if this fails, recovery drops it
+		return err
 	}
-	return err
+	e.warnOfScarcity(id, c.Notice)
+	return nil
 }
 
 // skipExisting applies IF NOT EXISTS to the error of a CREATE.

@@ -47,6 +47,7 @@ type Config struct {
 	// These are nil on a single server.
 	Cluster Cluster
 	Shards  machine.Shards
+	Spread  intake.Spread
 	Home    checkpoint.Home // in place of DataDir and Backup; the engine closes it
 
 	// So are these zero. Generation grows with each engine of a cluster. Change is

@@ -20,7 +20,7 @@ func init() {
 		"revived_keys int8, missed_matches int8, lost_ranges int8, replay_mismatches int8, partial_history bool, last_cause_at timestamptz, "+
 		"imports int8, imported_changes int8", fillAccuracy)
 	defineSystem(3, "watermarks", "relation text, reader text, partition text, watermark timestamptz, "+
-		"newest_event_time timestamptz, idle bool", fillWatermarks)
+		"newest_event_time timestamptz, idle bool, node text", fillWatermarks)
 	defineSystem(4, "views", "name text, state text, epoch int8, watermark timestamptz, held_back_by text, "+
 		"backfill_progress float8, error text", fillViews)
 	defineSystem(5, "state_tables", "relation text, operator text, name text, retention text, entries int8, "+
@@ -62,14 +62,14 @@ func fillWatermarks(r *reading, out *system.Rows) error {
 			if feed.Progress == nil || input.Watermark == nil {
 				continue
 			}
-			partitions := feed.Progress.Partitions
+			partitions, nodeOf := feed.Progress.Partitions, r.engine.nodesOf(owner.ID, i)
 			if len(partitions) == 0 {
 				partitions = map[string]intake.Partition{"": {Watermark: feed.Progress.Watermark, Newest: types.NoWatermark}}
 			}
 			for _, id := range slices.Sorted(maps.Keys(partitions)) {
 				p := partitions[id]
 				out.Add().Text("relation", input.DisplayName()).Text("reader", readerName(owner)).Text("partition", p.Name).
-					EventTime("watermark", p.Watermark).EventTime("newest_event_time", p.Newest).Bool("idle", p.Idle)
+					EventTime("watermark", p.Watermark).EventTime("newest_event_time", p.Newest).Bool("idle", p.Idle).Text("node", nodeOf(id))
 			}
 		}
 	}

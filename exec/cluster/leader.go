@@ -13,6 +13,7 @@ import (
 	"freshet/exec"
 	"freshet/exec/cluster/crew"
 	"freshet/exec/cluster/roster"
+	"freshet/exec/cluster/spread"
 	"freshet/exec/machine"
 )
 
@@ -149,6 +150,9 @@ func (r *reign) open() error {
 		c.Began = r.endedAt
 	}
 	c.Home, c.Shards, c.Cluster, c.Generation, c.Change = home, r.crew, r, home.Generation(), change
+	readers := spread.New(r.endpoint, r.Name(), r.members.readers, r.log)
+	r.running.Go(func() { readers.Run(r.ctx) })
+	c.Spread = readers
 	if r.engine, err = exec.Open(c); err != nil {
 		return err
 	}

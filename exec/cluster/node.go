@@ -30,6 +30,8 @@ import (
 	"freshet/exec/cluster/crew"
 	"freshet/exec/cluster/peer"
 	"freshet/exec/cluster/roster"
+	"freshet/exec/cluster/spread"
+	"freshet/exec/connector"
 )
 
 const (
@@ -116,6 +118,7 @@ func (n *Node) listen(ctx context.Context) (err error) {
 		Endpoint: n.endpoint, Site: n.site, Workers: c.Engine.Workers, HoldBytes: c.Engine.EpochHoldBytes(),
 		Figures: n.figures, Commenced: n.setReady, StoreFault: n.noteFault,
 	})
+	spread.Serve(n.endpoint, connector.Env{FilesDir: c.Engine.FilesDir, DataDir: c.Engine.DataDir, Now: time.Now}, c.Engine.Workers, n.log)
 	return nil
 }
 

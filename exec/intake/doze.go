@@ -17,6 +17,9 @@ func (p *pump) doze() (wait time.Duration, dozes bool) {
 	if rule := p.Relation.Watermark; !ok || len(p.tracker.watched) > 0 || rule != nil && rule.IdleTimeout > 0 {
 		return 0, false
 	}
+	if p.lending != nil {
+		p.lending.closeStations()
+	}
 	p.stirred, wait, p.unwatch = watcher.Watch()
 	return wait, wait > 0
 }

@@ -21,6 +21,15 @@ type output struct {
 	widens atomic.Bool
 }
 
+func (l *layout) widens() bool { return l.output != nil && l.output.widens.Load() }
+
+// widen takes over what another node has found.
+func (l *layout) widen(found bool) {
+	if found && l.output != nil {
+		l.output.widens.Store(true)
+	}
+}
+
 // planOutput follows the rest of the layout.
 func (l *layout) planOutput(exprs []*expr.Expr) {
 	// The filter computes these for every row, and fails where they do.

@@ -3,9 +3,7 @@ package intake
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -47,9 +45,9 @@ type pump struct {
 	newSource func() (connector.Source, error)
 	tracker   *tracker
 
-	scan   connector.Scan // nil until the source is open
-	layout *layout
-	sieves []*sieve // those not in use
+	decoding
+	sieves  []*sieve // those not in use
+	lending *lending // nil unless other nodes can read the source
 
 	running  int
 	done     chan piece
@@ -105,20 +103,12 @@ func (f *failure) note(err error, ticket uint64) {
 	f.retryAt = time.Now().Add(f.backoff)
 }
 
-// piece is the outcome of one Read, or of the stretches of one Split.
-type piece struct {
-	partition *partition
-	sieves    []*sieve // one for each stretch; the first holds the outcome of all
-	state     connector.Partition
-	err, bug  error
-	wasted    bool // some stretches were dropped
-}
-
 func newPump(c Config, r *Reader, newSource func() (connector.Source, error)) *pump {
 	return &pump{
 		Config: c, reader: r, newSource: newSource,
-		tracker: newTracker(c.Relation.Watermark, c.Progress),
-		done:    make(chan piece, cap(c.Pool.slots)),
+		decoding: decoding{pool: c.Pool, log: c.Log},
+		tracker:  newTracker(c.Relation.Watermark, c.Progress),
+		done:     make(chan piece, cap(c.Pool.slots)),
 	}
 }
 
@@ -134,12 +124,16 @@ func (p *pump) run(ctx context.Context) {
 		ticket, room := p.reader.demand()
 		pollDue = pollDue || ticket > p.ticket
 		var next *partition
+		var away *post
 		var slots chan<- struct{}
 		if room && p.inTouch && p.Team.allows(p.reader) && (owed || !pollDue) {
 			next = p.tracker.next()
 		}
 		if next != nil {
-			slots = p.Pool.slots
+			if p.lending != nil {
+				next = p.bypass(next)
+			}
+			away, slots = p.route(next)
 		} else if pollDue && p.running == 0 {
 			timer.Reset(p.poll(ctx, ticket))
 			pollDue, owed = false, true
@@ -147,8 +141,13 @@ func (p *pump) run(ctx context.Context) {
 		}
 		select {
 		case slots <- struct{}{}:
-			p.startPiece(ctx, next)
-			owed = false
+			running := p.running
+			if away != nil {
+				p.lend(ctx, next, away)
+			} else {
+				p.startPiece(ctx, next)
+			}
+			owed = owed && p.running == running
 		case done := <-p.done:
 			p.endPiece(done)
 		case <-timer.C:
@@ -164,6 +163,12 @@ func (p *pump) run(ctx context.Context) {
 func (p *pump) close() {
 	for ; p.running > 0; p.running-- {
 		<-p.done
+	}
+	if p.lending != nil {
+		p.lending.closeStations()
+		for _, part := range p.tracker.partitions {
+			part.move(nil)
+		}
 	}
 	if p.rouse(); p.scan != nil {
 		p.scan.Close()
@@ -187,6 +192,7 @@ func (p *pump) open() error {
 		return err
 	}
 	p.scan, p.tracker.bounded = scan, source.Bounded()
+	p.lending = p.newLending()
 	return nil
 }
 
@@ -221,6 +227,9 @@ func (p *pump) poll(ctx context.Context, ticket uint64) (wait time.Duration) {
 	var slice Slice
 	for _, state := range states {
 		p.observe(state, now, &slice)
+	}
+	if p.lending != nil {
+		p.assign()
 	}
 	p.notePause(now)
 	p.tracker.polled(now, fresh)
@@ -265,16 +274,22 @@ func (p *pump) raiseBarrier() {
 	p.barriers = append(p.barriers[:min(len(p.barriers), maxBarriers-1)], b)
 }
 
-// startPiece holds a slot, which the piece gives back.
-func (p *pump) startPiece(ctx context.Context, part *partition) {
-	budget := pieceBytes
+// beginPiece also returns how many stretches the piece may have.
+func (p *pump) beginPiece(part *partition) (next piece, stretches int) {
+	next = piece{partition: part, id: part.id, offset: part.Offset, budget: pieceBytes}
 	if part.turn == 0 && p.Relation.Watermark != nil {
-		budget = firstPieceBytes
+		next.budget = firstPieceBytes
 	}
 	p.tracker.take(part)
 	p.running++
-	stretches := p.split(ctx, part, budget)
-	done := piece{partition: part, sieves: make([]*sieve, max(1, len(stretches)))}
+	return next, p.stretchesFor(part, next.budget)
+}
+
+// startPiece holds a slot, which the piece gives back.
+func (p *pump) startPiece(ctx context.Context, part *partition) {
+	part.release()
+	done, stretches := p.beginPiece(part)
+	p.split(ctx, &done, stretches)
 	for i := range done.sieves {
 		if last := len(p.sieves) - 1; last >= 0 {
 			done.sieves[i], p.sieves = p.sieves[last], p.sieves[:last]
@@ -284,36 +299,19 @@ func (p *pump) startPiece(ctx context.Context, part *partition) {
 		done.sieves[i].begin(part.Name, eventTimes{part.Watermark, part.Newest}, p.Env.Now())
 	}
 	go func() {
-		if s := done.sieves[0]; stretches != nil {
-			p.readStretches(ctx, &done, stretches)
-		} else {
-			done.bug = p.sift(s, func() { done.state, done.err = p.scan.Read(ctx, part.id, budget, &s.records, s.sift) })
-		}
+		p.read(ctx, &done)
 		p.done <- done
 	}()
 }
 
-// sift runs a read that feeds s, and gives its slot back. It survives a bug in a
-// decoder or an expression. Otherwise the same input would end the process at every
-// start, with no chance to drop its reader.
-func (p *pump) sift(s *sieve, read func()) (bug error) {
-	defer func() {
-		<-p.Pool.slots
-		if cause := recover(); cause != nil {
-			p.Log.Error().Str("stack", string(debug.Stack())).Msgf("panic in a reader: %v", cause)
-			bug = fmt.Errorf("internal error: %v", cause)
-		}
-	}()
-	read()
-	s.flush()
-	return nil
-}
-
 func (p *pump) endPiece(done piece) {
-	part, slice := done.partition, done.sieves[0].slice
+	part, slice := done.partition, done.slice
 	p.running--
 	if done.bug != nil {
 		p.bug, p.inTouch = done.bug, false // the next poll reports it
+		return
+	}
+	if p.lending != nil && !p.settle(&done) {
 		return
 	}
 	p.readAt, part.reading, part.resting = time.Now(), false, done.err != nil
@@ -322,15 +320,12 @@ func (p *pump) endPiece(done piece) {
 	} else {
 		part.failure.note(registry.Conceal(p.Env, p.Relation, done.err), p.ticket)
 	}
-	p.tracker.advance(part, done.sieves[0].times)
+	p.tracker.advance(part, done.times)
 	p.observe(done.state, p.Env.Now(), &slice)
-	if len(done.sieves) > 1 {
+	if done.parts > 1 {
 		part.note(done.wasted)
 	}
-	for _, s := range done.sieves {
-		s.slice = Slice{}
-	}
-	p.sieves, part.yield = append(p.sieves, done.sieves...), int64(slice.Bytes()/len(done.sieves))
+	p.sieves, part.yield = append(p.sieves, done.sieves...), int64(slice.Bytes()/done.parts)
 	p.publish(&slice)
 }
 
@@ -362,6 +357,9 @@ func (p *pump) announce(slice *Slice) {
 
 func (p *pump) outlook() outlook {
 	o := outlook{reached: p.reached, Status: Status{Placed: p.inTouch}}
+	if p.lending != nil {
+		o.Partitions = p.lending.partitions
+	}
 	worst := p.failure
 	o.Lag, o.busy = p.tracker.lag, p.inTouch && !p.reader.paused.Load() && p.tracker.busy()
 	for _, part := range p.tracker.watched {

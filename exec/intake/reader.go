@@ -29,7 +29,8 @@ type Config struct {
 	Filter   *expr.Expr // over the relation's columns; may be nil
 	Progress Progress   // where to go on from; the reader keeps a copy
 	Pool     *Pool
-	Team     *Team // of the readers that feed one view; may be nil
+	Team     *Team  // of the readers that feed one view; may be nil
+	Spread   Spread // nil on a single server
 	Log      zerolog.Logger
 
 	// Zone is that of the view, in which Filter and Output are computed.
@@ -60,6 +61,7 @@ type Reader struct {
 	issued      uint64 // the last ticket
 	passed      uint64 // the last ticket whose input has been taken
 	outlook     outlook
+	nodes       map[string]string // by partition, for Node
 }
 
 // outlook is what the pump says of the input that follows the queue.
@@ -205,6 +207,9 @@ type Status struct {
 	// partition is ahead of the oldest that its log still has.
 	Expires  bool
 	Headroom int64
+
+	// Partitions is how many the nodes of a cluster can share, or else 0.
+	Partitions int
 }
 
 // Status returns the reader's health.

@@ -17,26 +17,30 @@ type splitting struct {
 	pause, wait int   // pieces: the last pause, and what is left of it
 }
 
-// split divides the next piece of a partition among the slots that nothing else
-// wants, and takes one more for each stretch after the first. It may return none.
-func (p *pump) split(ctx context.Context, part *partition, budget int) (stretches []connector.Stretch) {
-	splitter, ok := p.scan.(connector.Splitter)
-	if part.wait = max(part.wait-1, 0); !ok || part.wait > 0 || budget < pieceBytes || p.tracker.free.least() != nil && !part.ordered {
-		return nil
+// stretchesFor returns the most stretches that the next piece of a partition should have.
+func (p *pump) stretchesFor(part *partition, budget int) int {
+	if part.wait = max(part.wait-1, 0); part.wait > 0 || budget < pieceBytes || p.tracker.free.least() != nil && !part.ordered {
+		return 1
 	}
 	// Half of the queue, which makes an epoch, bounds the rows too.
-	wanted := min((part.end-part.Offset)/pieceBytes, p.Pool.queueBytes.Load()/2/max(part.yield, 1))
+	return int(min((part.end-part.Offset)/pieceBytes, p.Pool.queueBytes.Load()/2/max(part.yield, 1)))
+}
+
+// split divides a piece among the slots that nothing else wants, if it can, and takes
+// one more for each stretch after the first. It makes room for the sieves.
+func (d *decoding) split(ctx context.Context, next *piece, wanted int) {
+	splitter, ok := d.scan.(connector.Splitter)
 	held := 1
-	for int64(held) < wanted && p.Pool.trySlot() {
+	for ok && held < wanted && d.pool.trySlot() {
 		held++
 	}
 	if held > 1 {
-		stretches = splitter.Split(ctx, part.id, budget, held)
+		next.stretches = splitter.Split(ctx, next.id, next.budget, held)
 	}
-	for ; held > max(len(stretches), 1); held-- {
-		<-p.Pool.slots
+	next.sieves = make([]*sieve, max(len(next.stretches), 1))
+	for ; held > len(next.sieves); held-- {
+		<-d.pool.slots
 	}
-	return stretches
 }
 
 func (p *Pool) trySlot() bool {
@@ -51,14 +55,15 @@ func (p *Pool) trySlot() bool {
 // readStretches judges the rows of each stretch as if it were the first, from the
 // piece's first watermark. It keeps the stretches for which that made no difference,
 // so the outcome is that of reading in order.
-func (p *pump) readStretches(ctx context.Context, done *piece, stretches []connector.Stretch) {
+func (d *decoding) readStretches(ctx context.Context, done *piece) {
+	stretches := done.stretches
 	bugs := make([]error, len(stretches))
 	read := func(i int) {
 		s := done.sieves[i]
-		bugs[i] = p.sift(s, func() { stretches[i].Read(ctx, &s.records, s.sift) })
+		bugs[i] = d.sift(s, func() { stretches[i].Read(ctx, &s.records, s.sift) })
 	}
 	all := done.sieves[0]
-	before, offset := all.times, done.partition.Offset
+	before, offset := all.times, done.offset
 	var others sync.WaitGroup
 	for i := 1; i < len(stretches); i++ {
 		others.Go(func() { read(i) })

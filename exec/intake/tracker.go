@@ -71,6 +71,7 @@ type partition struct {
 	resting  bool // it must not be read until a poll says so
 	failure  failure
 	splitting
+	placement
 }
 
 func newTracker(rule *catalog.Watermark, from Progress) *tracker {
@@ -246,24 +247,25 @@ func readsBefore(a, b *partition) bool {
 // next returns the partition to read next: the first that is free, unless that is
 // too far ahead of one being read, or must wait for another.
 func (t *tracker) next() *partition {
-	free := t.free.least()
-	if free == nil {
-		return nil
+	if free := t.free.least(); free != nil && t.admits(free, free) {
+		return free
 	}
-	slowest := free
+	return nil
+}
+
+// admits reports whether a free partition may be read now, given the first that is free.
+func (t *tracker) admits(free, first *partition) bool {
+	slowest := first
 	for _, p := range t.watched {
 		switch {
 		case p.phase != connector.Behind:
 		case free.ordered && (p.reading || p.resting && p.Name < free.Name):
-			return nil
+			return false
 		case p.reading && p.Newest < slowest.Newest:
 			slowest = p
 		}
 	}
-	if slowest != free && free.Newest > slowest.Newest.Shift(maxLead*slowest.stride) {
-		return nil
-	}
-	return free
+	return slowest == free || free.Newest <= slowest.Newest.Shift(maxLead*slowest.stride)
 }
 
 // busy reports whether a partition is being read or can be.

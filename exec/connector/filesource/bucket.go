@@ -62,7 +62,7 @@ func (b *bucket) list(ctx context.Context) (found listing, err error) {
 	}
 	add := func(o s3.Object) {
 		sum := xxh3.HashString128(o.Key + "\x00" + o.ETag)
-		found.entries = append(found.entries, entry{b.URL(o.Key), o.Key, o.ETag, status{regular, identity{sum.Hi, sum.Lo, o.Size}, o.Size, o.Modified.UnixNano()}})
+		found.entries = append(found.entries, entry{b.URL(o.Key), o.Key, o.ETag, status{regular, identity{sum.Hi, sum.Lo, o.Size}, o.Size, o.Modified.UnixNano()}, nil})
 	}
 	err = b.List(ctx, b.prefix(), func(o s3.Object) bool {
 		if b.WouldRead(b.URL(o.Key)) {

@@ -117,6 +117,8 @@ func (f *diskFile) ReadAt(p []byte, offset int64) (int, error) {
 		return n, connector.ErrStale
 	case err != nil:
 		return n, connector.FileError(err)
+	case f.witness != nil:
+		f.witness.note(p, offset)
 	}
 	return n, nil
 }

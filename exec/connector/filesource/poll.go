@@ -44,6 +44,7 @@ type file struct {
 	etag          string
 	absentSince   time.Time
 	shelf         *shelf
+	witness       *witness
 
 	tried    int64 // the size at which no whole record was left to read
 	unended  bool  // what was left holds a line end
@@ -68,7 +69,7 @@ func newFile(id string, e entry) *file {
 }
 
 func (f *file) entry() entry {
-	return entry{f.name, f.path, f.etag, status{regular, f.Identity, f.Size, f.modifiedNanos}}
+	return entry{f.name, f.path, f.etag, status{regular, f.Identity, f.Size, f.modifiedNanos}, f.witness}
 }
 
 // Refresh implements connector.Refresher.

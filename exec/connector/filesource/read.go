@@ -71,7 +71,7 @@ func (s *scan) Close() {
 }
 
 func (s *scan) Read(ctx context.Context, id string, budget int, records *connector.Records, emit func()) (connector.Partition, error) {
-	f := s.files[id]
+	f := s.file(id)
 	paused, err := s.read(ctx, f, budget, records, emit)
 	if errors.Is(err, connector.ErrStale) {
 		f.suspect = true

@@ -27,7 +27,7 @@ type stretch struct {
 // Split implements connector.Splitter. It leaves the end of a file, and any trouble,
 // to Read.
 func (s *scan) Split(ctx context.Context, id string, budget, n int) (stretches []connector.Stretch) {
-	f := s.files[id]
+	f := s.file(id)
 	at := format.Cursor{Offset: f.Offset, Context: f.context}
 	if lines, ok := s.input.(format.LineInput); !ok || !lines.Enterable(at) || s.store.sealed() {
 		return nil

@@ -40,6 +40,8 @@ type entry struct {
 	path string // absolute and allowed by Resolve, or a key
 	etag string
 	status
+
+	witness *witness // set if it is borrowed
 }
 
 // listing is what a source's path names. A file with several names appears once.

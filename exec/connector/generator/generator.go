@@ -11,6 +11,7 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
+	"sync"
 	"time"
 
 	"freshet/exec/connector"
@@ -109,6 +110,7 @@ type scan struct {
 	start      int64
 	partitions []partition
 	polled     bool
+	borrowed   sync.Once // sets start
 }
 
 // partition counts its own rows.

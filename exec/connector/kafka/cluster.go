@@ -111,12 +111,18 @@ func (c *cluster) connect(ctx context.Context, extra ...kgo.Opt) (*kgo.Client, e
 
 // describe returns the topic's partitions and their leaders.
 func (c *cluster) describe(ctx context.Context, client *kgo.Client) (kadm.TopicDetail, error) {
+	_, topic, err := c.identify(ctx, client)
+	return topic, err
+}
+
+// identify is describe, with the ID of the cluster.
+func (c *cluster) identify(ctx context.Context, client *kgo.Client) (string, kadm.TopicDetail, error) {
 	metadata, err := kadm.NewClient(client).Metadata(ctx, c.topic)
 	topic := metadata.Topics[c.topic]
 	if err = errors.Join(err, topic.Err); err == nil && len(topic.Partitions) == 0 {
 		err = kerr.UnknownTopicOrPartition
 	}
-	return topic, c.explain(err)
+	return metadata.Cluster, topic, c.explain(err)
 }
 
 // reach reports whether the cluster can be reached and has the topic.

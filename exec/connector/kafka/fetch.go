@@ -84,7 +84,7 @@ func (s *scan) nextFetch(broker int32) (changed <-chan struct{}, request *kmsg.F
 	s.turn++ // a broker fills its answer in order, so partitions take turns at the front
 	for i := range s.partitions {
 		switch p := s.partitions[(i+s.turn)%len(s.partitions)]; {
-		case p.leader != broker || p.gap != nil || p.Stop != nil && p.fetchAt >= *p.Stop:
+		case p.leader != broker || p.lent || p.gap != nil || p.Stop != nil && p.fetchAt >= *p.Stop:
 		case p.queuedBytes >= share:
 			crowded = crowded || p.fetchAt < p.end
 		default:
@@ -105,17 +105,17 @@ func (s *scan) nextFetch(broker int32) (changed <-chan struct{}, request *kmsg.F
 }
 
 func (s *scan) receive(request *kmsg.FetchRequest, response *kmsg.FetchResponse, decompressor kgo.Decompressor) (moved bool) {
-	from := map[int32]int64{}
+	from := map[int32]kmsg.FetchRequestTopicPartition{}
 	for _, wanted := range request.Topics[0].Partitions {
-		from[wanted.Partition] = wanted.FetchOffset
+		from[wanted.Partition] = wanted
 	}
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
-			offset, asked := from[topic.Partitions[i].Partition]
+			wanted, asked := from[topic.Partitions[i].Partition]
 			if !asked {
 				continue
 			}
-			memory := new(slabs)
+			offset, memory := wanted.FetchOffset, new(slabs)
 			options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted(), Partition: topic.Partitions[i].Partition, Pools: []kgo.Pool{memory}}
 			got, next := kgo.ProcessFetchPartition(options, &topic.Partitions[i], decompressor, nil)
 			if got.Err != nil { // the client would step over a batch that it cannot read
@@ -129,7 +129,8 @@ func (s *scan) receive(request *kmsg.FetchRequest, response *kmsg.FetchResponse,
 				f.bytes += len(r.Key) + len(r.Value) + recordOverhead
 			}
 			s.mu.Lock()
-			if p := s.partitions[got.Partition]; p.fetchAt == offset && p.gap == nil && s.topicID == request.Topics[0].TopicID {
+			p := s.partitions[got.Partition]
+			if p.fetchAt == offset && p.gap == nil && !p.lent && p.leaderEpoch == wanted.CurrentLeaderEpoch && s.topicID == request.Topics[0].TopicID {
 				s.enqueue(p, f, got)
 			}
 			s.mu.Unlock()
@@ -159,7 +160,9 @@ func markOf(r *kgo.Record) *mark { return &mark{r.Offset, r.LeaderEpoch} }
 // one that is full or at its end gets none.
 func (s *scan) suspend(failed *kmsg.FetchRequest, cause error) {
 	for _, wanted := range failed.Topics[0].Partitions {
-		s.partitions[wanted.Partition].suspend(cause)
+		if p := s.partitions[wanted.Partition]; !p.lent {
+			p.suspend(cause)
+		}
 	}
 }
 

@@ -37,9 +37,16 @@ type scan struct {
 	mu         sync.Mutex
 	changed    chan struct{} // closed and replaced when a queue or a leader has
 	partitions []*partition  // by number
+	clusterID  string
 	topicID    kadm.TopicID
 	brokers    map[int32]bool // those that have a fetcher
 	turn       int
+
+	lends, borrows bool // it has ever
+
+	meeting  sync.Mutex
+	met      origin // that a borrower has last looked for
+	stranger error  // why that is not here
 }
 
 type partition struct {
@@ -59,6 +66,7 @@ type partition struct {
 	gap                 *gap  // at fetchAt
 	failure             error // of the last fetch
 	failsAgain          bool
+	lent                bool // another node fetches it
 }
 
 func (s *scan) add(from position) {
@@ -182,12 +190,15 @@ func (s *scan) report(p *partition) connector.Partition {
 func (s *scan) Read(ctx context.Context, id string, budget int, records *connector.Records, emit func()) (connector.Partition, error) {
 	number, _ := strconv.Atoi(id) // it is one of ours
 	p, queue := s.await(ctx, number)
-	err := connector.ErrStale
+	var err error
 	if len(queue) > 0 {
 		err = s.decode(ctx, p, queue, budget, records, emit)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(queue) == 0 {
+		err = s.whyEmpty(p)
+	}
 	return s.report(p), err
 }
 
@@ -196,8 +207,9 @@ func (s *scan) await(ctx context.Context, number int) (*partition, []fetched) {
 	var patience <-chan time.Time
 	for {
 		s.mu.Lock()
-		p, changed := s.partitions[number], s.changed
-		queue, stuck := p.queue, p.gap != nil || p.leader == noLeader
+		p := s.partitions[number]
+		s.recall(p)
+		changed, queue, stuck := s.changed, p.queue, p.gap != nil || p.leader == noLeader
 		s.mu.Unlock()
 		if len(queue) > 0 || stuck {
 			return p, queue

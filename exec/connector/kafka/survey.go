@@ -17,6 +17,7 @@ const surveyInterval = 2 * time.Second
 // survey is what the cluster says of the topic at one moment.
 type survey struct {
 	kadm.TopicDetail
+	cluster           string
 	oldest, end, high map[int32]kadm.ListedOffset
 	start             map[int32]kadm.ListedOffset // where a new partition is read from
 	epochEnds         map[int32]kadm.OffsetForLeaderEpoch
@@ -63,7 +64,7 @@ func (s *scan) fetchedSoFar() []extent {
 
 func (s *scan) survey(ctx context.Context, asked []extent) (v survey, err error) {
 	admin := kadm.NewClient(s.client)
-	if v.TopicDetail, err = s.describe(ctx, s.client); err != nil {
+	if v.cluster, v.TopicDetail, err = s.identify(ctx, s.client); err != nil {
 		return v, err
 	}
 	list := func(offsets func(context.Context, ...string) (kadm.ListedOffsets, error)) map[int32]kadm.ListedOffset {
@@ -105,7 +106,7 @@ func (s *scan) survey(ctx context.Context, asked []extent) (v survey, err error)
 }
 
 func (s *scan) adopt(v survey, asked []extent) {
-	s.topicID = v.ID
+	s.clusterID, s.topicID = v.cluster, v.ID
 	for number := int32(len(s.partitions)); int(number) < len(v.Partitions) && (s.follow || len(asked) == 0); number++ {
 		from := position{Topic: v.ID.String(), Offset: v.start[number].Offset}
 		if !s.follow {
@@ -124,11 +125,14 @@ func (s *scan) adopt(v survey, asked []extent) {
 		if p.oldest, p.end = v.oldest[p.number].Offset, v.end[p.number].Offset; p.gap == nil {
 			p.end = max(p.end, p.fetchAt)
 		}
-		if p.leader != noLeader && !s.brokers[p.leader] {
-			broker := p.leader
-			s.brokers[broker] = true
-			s.fetchers.Go(func() { s.fetchFrom(s.fetching, broker) })
-		}
+		s.startFetcher(p.leader)
+	}
+}
+
+func (s *scan) startFetcher(broker int32) {
+	if broker != noLeader && !s.brokers[broker] {
+		s.brokers[broker] = true
+		s.fetchers.Go(func() { s.fetchFrom(s.fetching, broker) })
 	}
 }
 
