@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"net"
 	"time"
@@ -10,7 +11,8 @@ import (
 )
 
 // Refuse answers a client's startup with an error, for a server that has no engine.
-func Refuse(socket net.Conn, cause *sql.Error) {
+// Secure may be nil.
+func Refuse(socket net.Conn, secure *tls.Config, cause *sql.Error) {
 	ctx, end := context.WithCancelCause(context.Background())
 	defer end(nil)
 	_ = socket.SetDeadline(time.Now().Add(farewellTimeout)) // if it is closed, nothing waits on it
@@ -20,11 +22,18 @@ func Refuse(socket net.Conn, cause *sql.Error) {
 		if err != nil {
 			return
 		}
-		if code := binary.BigEndian.Uint32(packet); code != sslRequest && code != gssRequest {
+		code, answer := binary.BigEndian.Uint32(packet), byte('N')
+		if code != sslRequest && code != gssRequest {
 			break
+		} else if code == sslRequest && secure != nil {
+			answer = 'S'
 		}
-		if out.buf = append(out.buf, 'N'); out.flush() != nil {
+		if out.buf = append(out.buf, answer); out.flush() != nil {
 			return
+		}
+		if answer == 'S' {
+			out.socket, secure = tls.Server(socket, secure), nil
+			in.in.Reset(out.socket)
 		}
 	}
 	out.send(errorResponse("FATAL", cause))

@@ -170,7 +170,7 @@ func (a *Archive) claim() error {
 				whole = err == nil
 			}
 		case m.Cluster != id:
-			err = backup.Refuse("%s does not hold the cluster that etcd describes: give --backup that cluster's place, or --cluster a new prefix to start another from what is there", c.Store.URL(""))
+			err = errForeign(c.Store)
 		}
 		return err
 	}

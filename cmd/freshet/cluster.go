@@ -139,7 +139,7 @@ func (n *node) runInCluster(ctx context.Context) error {
 	doors, closeDoors := context.WithCancel(context.WithoutCancel(ctx))
 	defer closeDoors()
 	defer context.AfterFunc(ctx, func() { n.log.Info().Msg("stopping") })()
-	running.Go(func() { sqlDoor.Serve(doors, n.sqlListener, func(c net.Conn) { pgwire.Refuse(c, errNoReign) }) })
+	running.Go(func() { sqlDoor.Serve(doors, n.sqlListener, func(c net.Conn) { pgwire.Refuse(c, n.tls, errNoReign) }) })
 	running.Go(func() {
 		for !member.Ready() {
 			if !retry.Wait(doors, readyPoll) {
@@ -148,15 +148,12 @@ func (n *node) runInCluster(ctx context.Context) error {
 		}
 		n.readiness(started).Str("node", member.Name()).Str("peer", n.cluster.Address).Msg("ready")
 	})
-	err = member.Run(ctx, func(ctx context.Context, engine *exec.Engine) error {
-		if err := script.runInCluster(ctx, engine, n); err != nil {
-			return err
-		}
-		site := web.Serve(webDoor.Listen(engine.Leading), nil, n.log)
-		defer site.Close()
-		defer site.Attach(ctx, engine)()
-		pgwire.Serve(ctx, sqlDoor.Listen(engine.Leading), pgwire.Config{Engine: engine, Log: n.log, TLS: n.tls})
-		return nil
+	err = member.Run(ctx, cluster.Service{
+		Prepare: func(ctx context.Context, engine *exec.Engine) error { return script.runInCluster(ctx, engine, n) },
+		Serve: func(ctx context.Context, engine *exec.Engine) {
+			defer web.ServeBehind(ctx, webDoor, engine, n.log)()
+			pgwire.Serve(ctx, sqlDoor.Listen(ctx, engine.Leading), pgwire.Config{Engine: engine, Log: n.log, TLS: n.tls})
+		},
 	})
 	if err == nil {
 		n.log.Info().Msg("stopped")

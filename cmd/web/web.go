@@ -61,12 +61,16 @@ type Server struct {
 // TLS to the clients that do.
 func Serve(listener net.Listener, secure *tls.Config, log zerolog.Logger) *Server {
 	s := &Server{log: log}
+	s.start(s.routes(), listener, secure)
+	return s
+}
+
+func (s *Server) routes() *http.ServeMux {
 	mux := probes(s.ready)
 	mux.Handle("POST /ingest/{table}", s.guarded(s.ingest))
 	s.routeMonitoring(mux)
 	s.routeConsole(mux)
-	s.start(mux, listener, secure)
-	return s
+	return mux
 }
 
 func probes(ready func() bool) *http.ServeMux {

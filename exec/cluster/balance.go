@@ -35,10 +35,11 @@ func (r *reign) introduce(seats []*crew.Seat) error {
 // balance takes in new nodes and moves parcels, one at a time, until the reign closes.
 func (r *reign) balance() {
 	var under *rebalance
+	balkedAt := map[string]time.Time{}
 	for r.closing.Err() == nil {
 		roll := r.welcome()
 		owners := r.owners()
-		parcel, to, ok := nextMove(owners, r.takers(roll), roll.isDrained)
+		parcel, to, ok := nextMove(owners, r.takers(roll, balkedAt), roll.isDrained)
 		if ok {
 			if under == nil {
 				under = &rebalance{began: time.Now(), Change: machine.Change{Rebalance: true}}
@@ -50,6 +51,7 @@ func (r *reign) balance() {
 			}
 			err := r.move(under, parcel, roll.guests[to].seat)
 			if err != nil && r.closing.Err() == nil {
+				balkedAt[to] = time.Now()
 				r.log.Warn().Err(err).Str("node", to).Msg("could not move shards, and will try again")
 			} else if err == nil {
 				continue
@@ -86,10 +88,12 @@ func (r *reign) welcome() roll {
 }
 
 // takers returns the nodes that may be given parcels now. One whose parcels had to be
-// taken away must first stay for a lease, so that one that flaps moves nothing.
-func (r *reign) takers(roll roll) []string {
+// taken away must first stay for a lease, so that one that flaps moves nothing. One that
+// could not take a parcel waits as long, since each try costs a checkpoint.
+func (r *reign) takers(roll roll, balkedAt map[string]time.Time) []string {
+	lease := r.config.Etcd.LeaseTimeout
 	return slices.DeleteFunc(roll.active(), func(name string) bool {
-		return r.failedOver[name] && time.Since(roll.guests[name].since) < r.config.Etcd.LeaseTimeout
+		return r.failedOver[name] && time.Since(roll.guests[name].since) < lease || time.Since(balkedAt[name]) < lease
 	})
 }
 

@@ -23,8 +23,8 @@ const reignPause = 100 * time.Millisecond
 // leader is a node during one term.
 type leader struct {
 	*Node
-	term  *roster.Term
-	serve func(context.Context, *exec.Engine) error
+	term    *roster.Term
+	service Service
 
 	failedOver map[string]bool // the nodes whose parcels were taken away, until they have one again
 
@@ -32,24 +32,48 @@ type leader struct {
 	cause    string
 	endedAt  time.Time
 	troubled map[string]time.Time // since when each node has been lost to another
+	shunned  map[string]bool      // those for which that has gone on for the grace period
 }
 
-// lead runs one reign after another, until ctx or the term ends.
-func (l *leader) lead(ctx context.Context) {
-	l.mu.Lock()
-	l.endedAt = l.lostAt
-	l.mu.Unlock()
-	if s, _ := l.watch.look(); s.former == l.Name() {
+func newLeader(n *Node, term *roster.Term, service Service) *leader {
+	return &leader{Node: n, term: term, service: service, failedOver: map[string]bool{}, troubled: map[string]time.Time{}, shunned: map[string]bool{}}
+}
+
+// inherit finds out why, and since when, the cluster has had no reign.
+func (l *leader) inherit() {
+	s, changed := l.watch.look()
+	for s.Leader != l.Name() { // the watch may hear of the election last
+		select {
+		case <-changed:
+			s, changed = l.watch.look()
+		case <-l.term.Context().Done():
+			return
+		case <-time.After(firstTryPatience):
+			return
+		}
+	}
+	if s.former == l.Name() {
 		l.cause = fmt.Sprintf("node %s lost its lease", s.former)
 	} else if s.former != "" {
 		l.cause = fmt.Sprintf("the leader %s was lost", s.former)
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.endedAt = l.lostAt; l.ready.Load() { // the last leader has only fallen silent, for a lease
+		l.endedAt = time.Now().Add(-l.config.Etcd.LeaseTimeout)
+	}
+}
+
+// lead runs one reign after another, until ctx or the term ends.
+func (l *leader) lead(ctx context.Context) {
+	l.inherit()
 	for ctx.Err() == nil && l.term.Context().Err() == nil {
 		r := newReign(l)
 		err := r.run(ctx)
 		if r.commenced {
 			l.cause, l.endedAt = err.Error(), r.closedAt
 			clear(l.troubled)
+			clear(l.shunned)
 		}
 		if ctx.Err() == nil {
 			l.judge(err)
@@ -77,6 +101,7 @@ func (l *leader) judge(err error) {
 		if l.troubled[name].IsZero() {
 			l.troubled[name] = time.Now()
 		}
+		l.shunned[name] = time.Since(l.troubled[name]) >= l.config.Grace
 	}
 }
 
@@ -162,8 +187,6 @@ func (r *reign) open() error {
 
 // rule serves clients until the reign is closing, and then closes the engine.
 func (r *reign) rule() {
-	var balancing sync.WaitGroup
-	balancing.Go(r.balance)
 	r.running.Go(func() {
 		select {
 		case <-r.engine.Failed():
@@ -175,14 +198,28 @@ func (r *reign) rule() {
 			r.fail(errors.New("the last checkpoint takes too long"))
 		}
 	})
-	r.members.commence()
-	if err := r.serve(r.closing, r.engine); r.closing.Err() == nil {
+	if err := r.service.Prepare(r.closing, r.engine); err == nil {
+		r.members.commence()
+		var balancing sync.WaitGroup
+		balancing.Go(r.balance)
+		r.service.Serve(r.closing, r.engine)
+		balancing.Wait()
+	} else if !r.over() {
 		r.doom(err)
 		r.close(errStopping)
 	}
-	balancing.Wait()
 	if err := r.engine.Close(); err != nil && r.ctx.Err() == nil {
 		r.log.Warn().Err(err).Msg("stopping without a last checkpoint; the journal has all commits")
+	}
+}
+
+// over reports whether the reign is ending, of which the engine may know first.
+func (r *reign) over() bool {
+	select {
+	case <-r.engine.Failed():
+		return true
+	default:
+		return r.closing.Err() != nil
 	}
 }
 

@@ -36,6 +36,7 @@ type guest struct {
 	trying     bool
 	introduced bool
 	warned     bool
+	listedAt   time.Time
 	since      time.Time // when the try ended
 	retryAt    time.Time
 }
@@ -170,7 +171,7 @@ func (r *reign) reseat(s sight) {
 	for _, member := range s.Members {
 		g := m.guests[member.Name]
 		if g == nil {
-			g = &guest{Member: member}
+			g = &guest{Member: member, listedAt: time.Now()}
 			m.guests[g.Name] = g
 		}
 		if !g.trying && !g.seated() && time.Now().After(g.retryAt) {
@@ -189,7 +190,7 @@ func (r *reign) seat(g *guest) {
 		if err == nil && r.members.guests[g.Name] != g {
 			seat.End(errors.New("its lease has lapsed"))
 		}
-		if err != nil && !g.warned && r.ctx.Err() == nil {
+		if err != nil && !g.warned && time.Since(g.listedAt) > firstTryPatience && r.ctx.Err() == nil {
 			g.warned = true
 			r.log.Warn().Err(err).Str("address", g.Address).Msg("a node that etcd lists does not answer")
 		}

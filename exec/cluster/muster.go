@@ -10,7 +10,8 @@ import (
 	"freshet/exec/machine"
 )
 
-// firstTryPatience is how long a muster waits for a node that has no shards.
+// firstTryPatience is how long a muster waits for a node that has no shards. In a new
+// cluster it does so for more than one try, since the nodes have yet to check the backup.
 const firstTryPatience = time.Second
 
 // muster gives each parcel a host: the one that it had, unless that stays away for
@@ -63,16 +64,13 @@ func (r *reign) awaitOwners(owners []string) (_ roll, present []string, err erro
 	for {
 		s, changed := r.watch.look()
 		roll := r.members.roll()
-		present = roll.names(func(g *guest) bool {
-			since, troubled := r.troubled[g.Name]
-			return !troubled || time.Since(since) < r.config.Grace
-		})
+		present = roll.names(func(g *guest) bool { return !r.shunned[g.Name] })
 		awaited := func(name string) bool {
 			return name != "" && !roll.guests[name].seated() && time.Now().Before(r.deadline(s, name, began))
 		}
 		untried := func(m roster.Member) bool {
 			g := roll.guests[m.Name]
-			return (g == nil || g.since.IsZero()) && time.Since(began) < firstTryPatience
+			return !g.seated() && (g == nil || g.since.IsZero() || owners[0] == "") && time.Since(began) < firstTryPatience
 		}
 		if slices.Contains(present, r.Name()) && !slices.ContainsFunc(owners, awaited) && !slices.ContainsFunc(s.Members, untried) {
 			return roll, present, nil
@@ -93,10 +91,12 @@ func (r *reign) deadline(s sight, name string, mustering time.Time) time.Time {
 	if _, listed := s.member(name); listed { // it may yet be dead, or out of reach
 		return mustering.Add(grace)
 	}
-	if lapsed, seen := s.lapsed[name]; seen {
-		return lapsed.Add(grace - r.config.Etcd.LeaseTimeout)
+	// All nodes may be starting, or etcd may have been away and let all leases lapse.
+	deadline := s.since.Add(grace)
+	if lapsed := s.lapsed[name].Add(grace - r.config.Etcd.LeaseTimeout); lapsed.After(deadline) {
+		return lapsed
 	}
-	return s.since.Add(grace) // all nodes may be starting, or etcd may have been away
+	return deadline
 }
 
 // record stores the placement, for the next reign.

@@ -24,6 +24,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/rs/zerolog"
 
+	"freshet/checkpoint/archive"
 	"freshet/checkpoint/retry"
 	"freshet/checkpoint/vault"
 	"freshet/exec"
@@ -66,7 +67,9 @@ type Node struct {
 	roster   *roster.Roster
 	site     *vault.Site
 	endpoint *peer.Endpoint
-	server   *crew.Server
+
+	server  *crew.Server // nil until the node may host parcels
+	opening sync.WaitGroup
 
 	watch watch
 	ready atomic.Bool
@@ -75,7 +78,7 @@ type Node struct {
 	doom   context.CancelCauseFunc
 
 	mu        sync.Mutex
-	lostAt    time.Time // when it was last part of a reign; zero if never
+	lostAt    time.Time // when it last ceased to be part of a reign; zero if never
 	faults    int
 	lastFault time.Time
 }
@@ -99,6 +102,7 @@ func Start(ctx context.Context, c Config) (n *Node, err error) {
 	n.self = roster.Member{
 		Name: cmp.Or(c.Name, fmt.Sprintf("%s-%.4s", cmp.Or(host, "node"), n.site.Identity())), Directory: n.site.Identity(),
 		Incarnation: rand.Text(), Address: c.Address, Version: c.Engine.Version, Workers: c.Engine.Workers, StartedAt: time.Now(),
+		Protocol: peer.Protocol, Key: n.endpoint.Fingerprint(),
 	}
 	return n, nil
 }
@@ -114,10 +118,6 @@ func (n *Node) listen(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	n.server = crew.Serve(crew.ServerConfig{
-		Endpoint: n.endpoint, Site: n.site, Workers: c.Engine.Workers, HoldBytes: c.Engine.EpochHoldBytes(),
-		Figures: n.figures, Commenced: n.setReady, StoreFault: n.noteFault,
-	})
 	spread.Serve(n.endpoint, connector.Env{FilesDir: c.Engine.FilesDir, DataDir: c.Engine.DataDir, Now: time.Now}, c.Engine.Workers, n.log)
 	return nil
 }
@@ -129,7 +129,10 @@ func (n *Node) Name() string { return n.self.Name }
 func (n *Node) Endpoint() *peer.Endpoint { return n.endpoint }
 
 // Ready reports whether the node is part of a reign that takes clients.
-func (n *Node) Ready() bool { return n.ready.Load() }
+func (n *Node) Ready() bool {
+	s, _ := n.watch.look()
+	return n.ready.Load() && s.Leader != ""
+}
 
 // Leader waits until there is one, and returns its address and what ends with its term.
 func (n *Node) Leader(ctx context.Context) (address string, deposed context.Context, err error) {
@@ -165,36 +168,79 @@ func (n *Node) noteFault(err error) {
 	}
 }
 
-// Run takes part in the cluster until ctx ends, and then closes the node. It calls
-// serve for each reign of this node, which must return with all sessions ended when
-// its own context ends. If it fails before that, the node stops.
-func (n *Node) Run(ctx context.Context, serve func(context.Context, *exec.Engine) error) error {
+// Service is what a node does in each of its reigns.
+type Service struct {
+	// Prepare comes before any node is ready. If it fails while the reign lasts, the node stops.
+	Prepare func(context.Context, *exec.Engine) error
+	// Serve returns, with all sessions ended, when its context ends.
+	Serve func(context.Context, *exec.Engine)
+}
+
+// Run takes part in the cluster until ctx ends, and then closes the node.
+func (n *Node) Run(ctx context.Context, service Service) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(n.doomed, stop)()
-	for ctx.Err() == nil {
-		session, err := n.roster.Join(ctx, n.self)
-		if err != nil {
-			if ctx.Err() == nil {
-				n.doom(err)
-			}
-			break
-		}
-		n.attend(ctx, session, serve)
+	if err := n.takePart(ctx, service); ctx.Err() == nil {
+		n.doom(err)
 	}
 	n.closeServer()
 	n.endpoint.Close()
 	return errors.Join(context.Cause(n.doomed), n.site.Close())
 }
 
+// takePart hosts no parcel before the node is listed, or a leader would take it for
+// whoever had its address before. Nor does it before its backup is known to be the
+// cluster's, or checkpoints would name files that are elsewhere.
+func (n *Node) takePart(ctx context.Context, service Service) error {
+	vouched, err := n.vouch(ctx, false)
+	for first := true; err == nil; first = false {
+		var session *roster.Session
+		if session, err = n.roster.Join(ctx, n.self); err != nil {
+			break
+		}
+		if first {
+			n.opening.Go(func() { n.openServer(ctx, vouched) })
+		}
+		n.attend(ctx, session, service)
+		err = ctx.Err()
+	}
+	return err
+}
+
+// vouch checks the backup. For a new cluster, it can only wait for its first leader.
+func (n *Node) vouch(ctx context.Context, wait bool) (done bool, err error) {
+	id, err := n.roster.Identity(ctx, wait)
+	if err != nil || id == "" {
+		return false, err
+	}
+	return true, archive.Vouch(ctx, n.config.Engine.Backup, id, n.log)
+}
+
+func (n *Node) openServer(ctx context.Context, vouched bool) {
+	if !vouched {
+		if _, err := n.vouch(ctx, true); ctx.Err() != nil {
+			return
+		} else if err != nil {
+			n.doom(err)
+			return
+		}
+	}
+	c := &n.config
+	n.server = crew.Serve(crew.ServerConfig{
+		Endpoint: n.endpoint, Site: n.site, Workers: c.Engine.Workers, HoldBytes: c.Engine.EpochHoldBytes(),
+		Figures: n.figures, Commenced: n.setReady, StoreFault: n.noteFault,
+	})
+}
+
 // attend lasts as long as a session, unless ctx ends first.
-func (n *Node) attend(ctx context.Context, session *roster.Session, serve func(context.Context, *exec.Engine) error) {
+func (n *Node) attend(ctx context.Context, session *roster.Session, service Service) {
 	defer session.Close() // its shards wait for as long as the lease would have lasted
 	defer n.watch.follow(session)()
 	for ctx.Err() == nil && session.Context().Err() == nil {
 		if term, err := session.Campaign(ctx); err == nil {
 			n.log.Info().Msg("this node is the leader")
-			(&leader{Node: n, term: term, serve: serve, failedOver: map[string]bool{}, troubled: map[string]time.Time{}}).lead(ctx)
+			newLeader(n, term, service).lead(ctx)
 			term.Resign()
 		}
 		retry.Wait(ctx, reignPause)
@@ -206,7 +252,11 @@ func (n *Node) attend(ctx context.Context, session *roster.Session, serve func(c
 	}
 }
 
+// closeServer follows the end of Run's context, or the node's doom.
 func (n *Node) closeServer() {
+	if n.opening.Wait(); n.server == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(n.doomed, stopPatience)
 	defer cancel()
 	n.server.Close(ctx)

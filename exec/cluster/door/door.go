@@ -22,10 +22,13 @@ const (
 	// does so at one node before it looks for the leader again.
 	patience      = time.Minute
 	knockPatience = time.Second
-	retryPause    = 20 * time.Millisecond
+	// farewell is how long a former leader's last bytes wait for a client that does not read.
+	farewell = time.Second
 
-	readBytes = 64 << 10
+	readBytes = 32 << 10
 )
+
+var backoff = retry.Backoff{First: 20 * time.Millisecond, Longest: 250 * time.Millisecond}
 
 // Node is what a door needs of a cluster.Node.
 type Node interface {
@@ -64,7 +67,7 @@ func (d *Door) Serve(ctx context.Context, listener net.Listener, refuse func(net
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // it is out of file descriptors
-			retry.Wait(ctx, retryPause)
+			retry.Wait(ctx, backoff.First)
 			continue
 		}
 		passing.Go(func() {
@@ -95,7 +98,7 @@ func (d *Door) Dial(ctx context.Context, client Client) (net.Conn, error) {
 func (d *Door) pass(ctx context.Context, socket net.Conn, client Client) (relay func(), err error) {
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for {
+	for pause := backoff.First; ; pause = backoff.Next(pause) {
 		address, deposed, err := d.node.Leader(waiting)
 		if err != nil {
 			return nil, err
@@ -110,11 +113,12 @@ func (d *Door) pass(ctx context.Context, socket net.Conn, client Client) (relay 
 				defer stream.Close()
 				defer context.AfterFunc(ctx, stream.Close)()
 				defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+				defer context.AfterFunc(deposed, func() { _ = socket.SetWriteDeadline(time.Now().Add(farewell)) })()
 				go send(socket, stream)
 				receive(socket, stream)
 			}, nil
 		}
-		if !retry.Wait(waiting, retryPause) {
+		if !retry.Wait(waiting, pause) {
 			return nil, waiting.Err()
 		}
 	}

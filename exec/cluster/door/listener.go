@@ -1,15 +1,17 @@
 package door
 
 import (
+	"context"
 	"errors"
 	"net"
 	"sync"
 )
 
 // Listen returns the clients of all nodes to a reign. Nothing can be written to them
-// unless leading says so at that moment, so a former leader shows nothing stale.
-func (d *Door) Listen(leading func() bool) net.Listener {
-	l := &listener{door: d, leading: leading, closed: make(chan struct{})}
+// unless leading says so at that moment, so a former leader shows nothing stale. Once
+// ctx has ended, new clients are left to the next reign.
+func (d *Door) Listen(ctx context.Context, leading func() bool) net.Listener {
+	l := &listener{door: d, leading: leading, ended: ctx.Done(), closed: make(chan struct{})}
 	l.close = sync.OnceFunc(func() { close(l.closed) })
 	return l
 }
@@ -17,22 +19,25 @@ func (d *Door) Listen(leading func() bool) net.Listener {
 type listener struct {
 	door    *Door
 	leading func() bool
+	ended   <-chan struct{}
 	closed  chan struct{}
 	close   func()
 }
 
 func (l *listener) Accept() (net.Conn, error) {
 	select {
+	case <-l.ended:
 	case <-l.closed:
-		return nil, net.ErrClosed
 	default:
+		select {
+		case socket := <-l.door.inner:
+			return &Conn{socket, l.leading}, nil
+		case <-l.ended:
+		case <-l.closed:
+		}
 	}
-	select {
-	case socket := <-l.door.inner:
-		return &Conn{socket, l.leading}, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
+	<-l.closed
+	return nil, net.ErrClosed
 }
 
 func (l *listener) Close() error {

@@ -25,9 +25,9 @@ import (
 )
 
 const (
-	// protocol covers all that nodes say to each other, on any route. A release changes it
+	// Protocol covers all that nodes say to each other, on any route. A release changes it
 	// unless its nodes can work with those of the last.
-	protocol = "freshet-1"
+	Protocol = "freshet-1"
 
 	// windowBytes may be on their way on one stream.
 	windowBytes = 4 << 20
@@ -46,6 +46,7 @@ type Config struct {
 type Endpoint struct {
 	config      Config
 	credentials credentials.TransportCredentials
+	fingerprint string
 	server      *grpc.Server
 
 	ctx  context.Context
@@ -68,7 +69,7 @@ func New(c Config) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{config: c, credentials: credentials.NewTLS(secure), routes: map[string]Handler{}}
+	e := &Endpoint{config: c, credentials: credentials.NewTLS(secure), fingerprint: fingerprintOf(secure), routes: map[string]Handler{}}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.server = grpc.NewServer(
 		grpc.Creds(e.credentials), grpc.ConnectionTimeout(c.Timeout), grpc.MaxRecvMsgSize(math.MaxInt32),
@@ -83,6 +84,10 @@ func New(c Config) (*Endpoint, error) {
 
 // Address returns the endpoint's own.
 func (e *Endpoint) Address() string { return e.config.Address }
+
+// Fingerprint is the same for all endpoints of one secret, and tells no more of that
+// than a handshake does.
+func (e *Endpoint) Fingerprint() string { return e.fingerprint }
 
 // Traffic returns the bytes of all messages to and from other nodes.
 func (e *Endpoint) Traffic() (sent, received int64) { return e.sent.Load(), e.received.Load() }
@@ -113,7 +118,9 @@ func (e *Endpoint) serve(route string, s *Stream) error {
 	}
 	e.serving.Go(func() {
 		defer context.AfterFunc(e.ctx, s.Close)()
-		s.out.finish(handler(s.ctx, s))
+		if s.out.finish(handler(s.ctx, s)); s.in != nil {
+			s.in.breakOff(errClosed)
+		}
 	})
 	return nil
 }
@@ -129,8 +136,8 @@ func (e *service) DoExchange(x flight.FlightService_DoExchangeServer) error {
 		return err
 	}
 	path := first.GetFlightDescriptor().GetPath()
-	if len(path) != 2 || path[0] != protocol {
-		return fmt.Errorf("the node speaks only %s: run the same release on all nodes", protocol)
+	if len(path) != 2 || path[0] != Protocol {
+		return fmt.Errorf("the node speaks only %s: run the same release on all nodes", Protocol)
 	}
 	s := newStream(x.Context(), e.reader(x.Recv))
 	defer s.Close()
@@ -162,6 +169,7 @@ func (e *service) DoExchange(x flight.FlightService_DoExchangeServer) error {
 func (e *Endpoint) Open(ctx context.Context, address, route string) (*Stream, error) {
 	if address == e.config.Address {
 		near, far := pipe(ctx)
+		e.tie(near)
 		if err := e.serve(route, far); err != nil {
 			near.Close()
 			return nil, err
@@ -178,6 +186,7 @@ func (e *Endpoint) Open(ctx context.Context, address, route string) (*Stream, er
 		return nil, err
 	}
 	s := newStream(ctx, nil)
+	e.tie(s)
 	context.AfterFunc(s.ctx, func() { _ = conn.Close() })
 	if err := e.greet(s, flight.NewClientFromConn(conn, nil), route); err != nil {
 		s.Close()
@@ -186,13 +195,24 @@ func (e *Endpoint) Open(ctx context.Context, address, route string) (*Stream, er
 	return s, nil
 }
 
-func (e *Endpoint) greet(s *Stream, client flight.Client, route string) error {
-	defer time.AfterFunc(e.config.Timeout, s.Close).Stop()
+// tie ends a stream with the endpoint.
+func (e *Endpoint) tie(s *Stream) {
+	untie := context.AfterFunc(e.ctx, s.Close)
+	context.AfterFunc(s.ctx, func() { untie() })
+}
+
+func (e *Endpoint) greet(s *Stream, client flight.Client, route string) (err error) {
+	overdue := time.AfterFunc(e.config.Timeout, s.Close)
+	defer func() {
+		if !overdue.Stop() {
+			err = fmt.Errorf("no answer in %v", e.config.Timeout)
+		}
+	}()
 	x, err := client.DoExchange(s.ctx)
 	if err != nil {
 		return err
 	}
-	_ = x.Send(&flight.FlightData{FlightDescriptor: &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{protocol, route}}}) // Recv says why
+	_ = x.Send(&flight.FlightData{FlightDescriptor: &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{Protocol, route}}}) // Recv says why
 	if _, err := x.Recv(); err != nil {
 		return err
 	}

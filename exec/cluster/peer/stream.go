@@ -29,6 +29,7 @@ type Stream struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	out    *queue
+	in     *queue // only at the far end of a pipe
 
 	fetch   func() ([]Message, error)
 	fetched []Message
@@ -47,6 +48,7 @@ func pipe(ctx context.Context) (near, far *Stream) {
 	ctx, cancel := context.WithCancel(ctx)
 	near, far = newStream(ctx, nil), newStream(ctx, nil)
 	near.fetch, far.fetch, near.cancel, far.cancel = far.out.take, near.out.take, cancel, cancel
+	far.in = near.out
 	return near, far
 }
 

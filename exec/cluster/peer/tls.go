@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/hex"
 	"math/big"
 	"time"
 )
@@ -18,6 +19,11 @@ const (
 	// Anyone who connects sees the public key, so each guess at the secret is made costly.
 	keyRounds = 200_000
 )
+
+func fingerprintOf(c *tls.Config) string {
+	sum := sha256.Sum256(c.Certificates[0].Leaf.RawSubjectPublicKeyInfo)
+	return hex.EncodeToString(sum[:8])
+}
 
 // tlsOf derives from a secret the one certificate that all nodes have and trust.
 func tlsOf(secret string) (*tls.Config, error) {

@@ -18,11 +18,18 @@ type gapLog struct {
 	recent []time.Duration // a ring
 	count  int
 	max    time.Duration
+	last   time.Time
 }
 
-func (l *gapLog) add(gap time.Duration) {
+// beat notes that a lease has been granted or renewed. So a gap in which one has lapsed
+// counts in full.
+func (l *gapLog) beat() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	first, gap := l.last.IsZero(), time.Since(l.last)
+	if l.last = time.Now(); first {
+		return
+	}
 	if l.count < keptGaps {
 		l.recent = append(l.recent, 0)
 	}

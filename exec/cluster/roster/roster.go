@@ -24,14 +24,17 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	etcd "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	grpcbackoff "google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/status"
 
 	"freshet/checkpoint/retry"
 )
@@ -42,6 +45,7 @@ const (
 
 	// requestPatience bounds one try of a request.
 	requestPatience = 3 * time.Second
+	identityPoll    = 50 * time.Millisecond
 )
 
 var backoff = retry.Backoff{First: 20 * time.Millisecond, Longest: 500 * time.Millisecond}
@@ -60,9 +64,12 @@ type Roster struct {
 	client etcd.Config
 	prefix string
 	gaps   gapLog
+
+	joined  atomic.Bool            // ever
+	failure atomic.Pointer[string] // of the last request, unless that worked
 }
 
-var errURL = errors.New("the address of etcd must be like https://HOST:PORT[,HOST:PORT...][/PREFIX]")
+var errURL = errors.New("the address of etcd must be like https://HOST:PORT[,HOST:PORT...][/PREFIX], with any USER:PASSWORD@ percent-encoded")
 
 // New checks a configuration, without connecting.
 func New(c Config) (*Roster, error) {
@@ -74,7 +81,10 @@ func New(c Config) (*Roster, error) {
 		Logger: zap.NewNop(), DialTimeout: requestPatience, DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: requestPatience,
 		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff: grpcbackoff.Config{BaseDelay: backoff.First, Multiplier: 2, MaxDelay: backoff.Longest}, MinConnectTimeout: requestPatience,
-		})},
+		}), grpc.WithChainUnaryInterceptor(r.noteFailure)},
+	}
+	if strings.Contains(prefix, "@") { // the slash was in a password
+		return nil, errURL
 	}
 	for host := range strings.SplitSeq(authority[at+1:], ",") {
 		u, err := url.Parse(scheme + "://" + authority[:at+1] + host)
@@ -110,21 +120,46 @@ func IsLoopback(host string) bool {
 // final is an error that no retry mends.
 type final struct{ error }
 
+// noteFailure keeps what etcd's client replaces with "context deadline exceeded", such
+// as a certificate that does not verify.
+func (r *Roster) noteFailure(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	err := invoke(ctx, method, request, reply, conn, options...)
+	if err == nil {
+		r.failure.Store(nil)
+	} else {
+		r.failure.Store(new(status.Convert(err).Message()))
+	}
+	return err
+}
+
+// explain adds the cause to an error of etcd's client, or the way forward.
+func (r *Roster) explain(err error) error {
+	switch failure := r.failure.Load(); {
+	case errors.Is(err, rpctypes.ErrAuthFailed), errors.Is(err, rpctypes.ErrPermissionDenied), errors.Is(err, rpctypes.ErrUserEmpty) && r.client.Password == "":
+		return final{fmt.Errorf("%w: --cluster needs a user of etcd who may read and write the keys below %s", err, r.prefix)}
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return fmt.Errorf("%w: compact and defragment etcd, disarm its alarm, and start it with --auto-compaction-retention", err)
+	case errors.Is(err, context.DeadlineExceeded) && failure != nil:
+		return errors.New(*failure)
+	}
+	return err
+}
+
 // persist repeats a request until it succeeds or ctx ends.
 func (r *Roster) persist(ctx context.Context, request func(context.Context) error) error {
 	began, warned := time.Now(), false
 	for pause := backoff.First; ; pause = backoff.Next(pause) {
 		one, cancel := context.WithTimeout(ctx, requestPatience)
-		err := request(one)
+		err := r.explain(request(one))
 		if cancel(); err == nil || errors.As(err, new(final)) {
 			return err
 		}
-		if !retry.Wait(ctx, pause) {
-			return context.Cause(ctx)
-		}
-		if !warned && time.Since(began) > requestPatience {
+		if !warned && time.Since(began) >= requestPatience && ctx.Err() == nil {
 			warned = true
 			r.config.Log.Warn().Err(err).Strs("etcd", r.client.Endpoints).Msg("etcd is failing, and is tried until it works")
+		}
+		if !retry.Wait(ctx, pause) {
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -154,6 +189,29 @@ func (r *Roster) Secret(ctx context.Context) (secret string, err error) {
 		return decode(result.Responses[0].GetResponseRange().Kvs[0].Value, &secret)
 	})
 	return secret, err
+}
+
+// Identity returns that of the cluster. Before its first leader has given it one, that
+// is empty, unless the caller waits.
+func (r *Roster) Identity(ctx context.Context, wait bool) (id string, err error) {
+	client, err := r.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	for {
+		err = r.persist(ctx, func(ctx context.Context) error {
+			found, err := client.Get(ctx, r.prefix+"identity")
+			if err != nil || len(found.Kvs) == 0 {
+				return err
+			}
+			return decode(found.Kvs[0].Value, &id)
+		})
+		if err != nil || id != "" || !wait {
+			return id, err
+		}
+		retry.Wait(ctx, identityPoll)
+	}
 }
 
 func encode[T any](value T) string {

@@ -3,14 +3,14 @@ package roster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	etcd "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
 
 	"freshet/checkpoint/retry"
 )
@@ -32,6 +32,8 @@ type Member struct {
 	Incarnation string // of the process
 	Address     string
 	Version     string
+	Protocol    string // that it speaks to the others
+	Key         string // a fingerprint of the one by which they know each other
 	Workers     int
 	StartedAt   time.Time
 }
@@ -59,135 +61,111 @@ type Session struct {
 	changed chan struct{}
 }
 
-var errLapsed = errors.New("the lease could not be renewed in time")
+var (
+	errLapsed   = errors.New("the lease could not be renewed in time")
+	errUnlisted = errors.New("etcd no longer lists this node")
+)
 
-// Join lists a member. One of the same name and directory is a process that has ended,
-// or this one's past, and is replaced at once. The session outlives ctx.
-func (r *Roster) Join(ctx context.Context, self Member) (_ *Session, err error) {
-	s := &Session{roster: r, self: self, changed: make(chan struct{})}
-	if s.client, err = r.connect(ctx); err != nil {
-		return nil, err
-	}
-	s.ctx, s.end = context.WithCancelCause(context.Background())
-	context.AfterFunc(s.ctx, func() { _ = s.client.Close() })
-	var revision int64
-	if err = s.register(ctx); err == nil {
-		s.running.Go(s.renew)
-		err = r.persist(ctx, func(ctx context.Context) (err error) {
-			revision, err = s.look(ctx)
-			return err
-		})
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	s.running.Go(func() { s.watch(revision) })
-	return s, nil
-}
-
-func (s *Session) register(ctx context.Context) error {
-	r, key := s.roster, s.roster.prefix+membersDir+s.self.Name
-	var takenSince time.Time
-	return r.persist(ctx, func(ctx context.Context) error {
-		found, err := s.client.Get(ctx, key)
-		if err != nil {
-			return err
-		}
-		var other Member
-		var revision, lease int64
-		if len(found.Kvs) > 0 {
-			revision, lease, err = found.Kvs[0].ModRevision, found.Kvs[0].Lease, decode(found.Kvs[0].Value, &other)
-		}
-		if err == nil && revision != 0 && other.Directory != s.self.Directory {
-			if err = fmt.Errorf("the node at %s has the name %q too: stop it, or choose another --node-name", other.Address, other.Name); takenSince.IsZero() {
-				takenSince = time.Now()
-			} else if time.Since(takenSince) > 2*r.config.LeaseTimeout {
-				return final{err}
-			}
-		}
-		if err != nil {
-			return err
-		}
-		return s.replace(ctx, key, revision, etcd.LeaseID(lease))
-	})
-}
-
-// replace revokes the old lease last, so that the member never leaves the list.
-func (s *Session) replace(ctx context.Context, key string, revision int64, old etcd.LeaseID) error {
-	sent := time.Now()
-	granted, err := s.client.Grant(ctx, int64(s.roster.config.LeaseTimeout/time.Second))
-	if err != nil {
-		return err
-	}
-	s.lease = granted.ID
-	s.extend(sent)
-	put, err := s.client.Txn(ctx).If(etcd.Compare(etcd.ModRevision(key), "=", revision)).Then(etcd.OpPut(key, encode(s.self), etcd.WithLease(s.lease))).Commit()
-	if err != nil {
-		return err
-	} else if !put.Succeeded {
-		return errors.New("the list of members has changed")
-	}
-	if old != 0 {
-		_, _ = s.client.Revoke(ctx, old) // or it lapses
-	}
-	return nil
-}
-
+// extend follows the answer to a grant or a renewal.
 func (s *Session) extend(sent time.Time) {
 	timeout := s.roster.config.LeaseTimeout
 	s.until.Store(new(sent.Add(timeout - timeout/leaseMargin)))
+	s.roster.gaps.beat()
 }
 
 // valid reads the clock, since a process that has just thawed has not run its timers.
 func (s *Session) valid() bool { return s.ctx.Err() == nil && time.Now().Before(*s.until.Load()) }
 
 func (s *Session) renew() {
+	for s.valid() {
+		s.renewOnOneStream()
+		retry.Wait(s.ctx, backoff.First)
+	}
+	s.end(errLapsed)
+}
+
+// renewOnOneStream returns at the first trouble, and the next stream goes to another
+// member of etcd. The client's own KeepAlive does not tell when a renewal was sent, and
+// its KeepAliveOnce has etcd hash the password each time.
+func (s *Session) renewOnOneStream() {
 	timeout := s.roster.config.LeaseTimeout
-	interval := min(timeout/renewals, time.Second)
-	for answered, pause := time.Now(), interval; retry.Wait(s.ctx, min(pause, time.Until(*s.until.Load()))); {
+	patience := func() time.Duration { return min(timeout/3, time.Until(*s.until.Load())) }
+	ctx, cancel := context.WithCancel(etcd.WithRequireLeader(s.ctx))
+	defer cancel()
+	overdue := time.AfterFunc(patience(), cancel)
+	defer overdue.Stop()
+	stream, err := etcdserverpb.NewLeaseClient(s.client.ActiveConnection()).LeaseKeepAlive(ctx, grpc.WaitForReady(true))
+	if err != nil {
+		return
+	}
+	for {
 		sent := time.Now()
-		ctx, cancel := context.WithTimeout(s.ctx, min(timeout/3, time.Until(*s.until.Load())))
-		_, err := s.client.KeepAliveOnce(ctx, s.lease)
-		cancel()
-		switch {
-		case !s.valid() || errors.Is(err, rpctypes.ErrLeaseNotFound):
-			s.roster.gaps.add(time.Since(answered))
-			s.end(errLapsed)
-		case err != nil:
-			pause = backoff.First
-		default:
-			s.extend(sent)
-			s.roster.gaps.add(time.Since(answered))
-			answered, pause = time.Now(), interval
+		overdue.Reset(patience())
+		_ = stream.Send(&etcdserverpb.LeaseKeepAliveRequest{ID: int64(s.lease)}) // Recv fails too
+		answer, err := stream.Recv()
+		if overdue.Stop(); err != nil || !s.valid() {
+			return
+		} else if answer.TTL <= 0 {
+			s.end(errUnlisted)
+			return
+		}
+		s.extend(sent)
+		retry.Wait(ctx, min(timeout/renewals, time.Second))
+	}
+}
+
+// entry is a member as etcd has it.
+type entry struct {
+	Member
+	lease    etcd.LeaseID
+	revision int64
+}
+
+// list returns the members, the lease of the oldest candidate, and the revision.
+func (s *Session) list(ctx context.Context) (entries []entry, leading etcd.LeaseID, revision int64, err error) {
+	prefix := s.roster.prefix
+	found, err := s.client.Get(ctx, prefix+"live/", etcd.WithPrefix())
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	var oldest int64
+	for _, kv := range found.Kvs {
+		switch key := string(kv.Key); {
+		case strings.HasPrefix(key, prefix+membersDir):
+			e := entry{lease: etcd.LeaseID(kv.Lease), revision: kv.ModRevision}
+			if err := decode(kv.Value, &e.Member); err != nil {
+				return nil, 0, 0, err
+			}
+			entries = append(entries, e)
+		case strings.HasPrefix(key, prefix+electionDir+"/") && (oldest == 0 || kv.CreateRevision < oldest):
+			oldest, leading = kv.CreateRevision, etcd.LeaseID(kv.Lease)
 		}
 	}
+	return entries, leading, found.Header.Revision, nil
 }
 
 // look reads the view, and returns its revision.
 func (s *Session) look(ctx context.Context) (int64, error) {
-	prefix := s.roster.prefix
-	found, err := s.client.Get(ctx, prefix+"live/", etcd.WithPrefix())
+	entries, leading, revision, err := s.list(ctx)
 	if err != nil {
 		return 0, err
 	}
 	var view View
-	var oldest int64
-	for _, kv := range found.Kvs {
-		if strings.HasPrefix(string(kv.Key), prefix+membersDir) {
-			view.Members = append(view.Members, Member{})
-			if err := decode(kv.Value, &view.Members[len(view.Members)-1]); err != nil {
-				return 0, err
-			}
-		} else if oldest == 0 || kv.CreateRevision < oldest {
-			oldest, view.Leader = kv.CreateRevision, string(kv.Value)
+	listed := false
+	for _, e := range entries {
+		if view.Members, listed = append(view.Members, e.Member), listed || e.lease == s.lease; e.lease == leading {
+			view.Leader = e.Name
 		}
+	}
+	if !listed {
+		s.end(errUnlisted)
+		return revision, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.changed)
 	s.view, s.changed = view, make(chan struct{})
-	return found.Header.Revision, nil
+	return revision, nil
 }
 
 // watch looks again after any event, a broken or compacted watch included.

@@ -32,7 +32,8 @@ type Term struct {
 
 var errDeposed = errors.New("another node has become the leader")
 
-// Campaign waits until the member leads. The term outlives ctx.
+// Campaign waits until the member leads. The term outlives ctx, but if that ends
+// first, the session follows.
 func (s *Session) Campaign(ctx context.Context) (*Term, error) {
 	// The library only needs to know the lease, which the session renews.
 	lease, err := concurrency.NewSession(s.client, concurrency.WithLease(s.lease), concurrency.WithContext(s.ctx))
@@ -40,12 +41,15 @@ func (s *Session) Campaign(ctx context.Context) (*Term, error) {
 		return nil, err
 	}
 	lease.Orphan()
-	ctx, cancel := context.WithCancel(ctx)
+	// A member of etcd that is cut off from the others would never tell of a vacancy.
+	ctx, cancel := context.WithCancel(etcd.WithRequireLeader(ctx))
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
 	t := &Term{session: s, election: concurrency.NewElection(lease, s.roster.prefix+electionDir)}
-	for t.election.Campaign(ctx, s.self.Name) != nil {
-		if !retry.Wait(ctx, backoff.First) {
+	// The library withdraws when ctx ends, and waits for etcd until its client is closed.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(resignPatience, func() { s.end(context.Cause(ctx)) }) })()
+	for pause := backoff.First; t.election.Campaign(ctx, s.self.Name) != nil; pause = backoff.Next(pause) {
+		if !retry.Wait(ctx, pause) {
 			return nil, context.Cause(ctx)
 		}
 	}
