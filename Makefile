@@ -5,7 +5,7 @@ LINT_VERSION := v2.15.0
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/freshet
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test demo bench bench-flink dist lint clean
+.PHONY: build test demo bench bench-flink bench-cluster dist lint clean
 
 build:
 	$(GO) build -o bin/freshet ./cmd/freshet
@@ -22,6 +22,9 @@ bench: build
 
 bench-flink: build
 	$(GO) run ./cmd/freshet-bench --flink $(ARGS)
+
+bench-cluster: build
+	$(GO) run ./cmd/freshet-bench --cluster $(ARGS)
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64

@@ -12,7 +12,7 @@ import (
 func (b *bench) checkAnswers(ctx context.Context) error {
 	checked := 0
 	for _, check := range nexmark.Checks {
-		err := b.withSources(ctx, check.DataSet, false, func(s *server) error {
+		checkAll := func(s *server) error {
 			for _, query := range check.Queries {
 				if slices.Contains(b.queries, query) {
 					if err := checkAnswer(ctx, s, check.DataSet, query); err != nil {
@@ -22,7 +22,13 @@ func (b *bench) checkAnswers(ctx context.Context) error {
 				}
 			}
 			return nil
-		})
+		}
+		var err error
+		if b.cluster {
+			err = b.withClusterSources(ctx, check.DataSet, nil, func(c *cluster) error { return checkAll(c.server) })
+		} else {
+			err = b.withSources(ctx, check.DataSet, false, checkAll)
+		}
 		if err != nil {
 			return err
 		}

@@ -50,12 +50,18 @@ func TestEveryFigureIsPrinted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, row := range []string{`q4( \| N){7}`, `Geometric mean( \| N){7}`, `q4( \| N){3}`, `From sending.*( \| N){2}`, `From a row.*( \| N){2}`, `200 views( \| N){2}`} {
+	expectRows(t, out, `q4( \| N){7}`, `Geometric mean( \| N){7}`, `q4( \| N){3}`, `From sending.*( \| N){2}`, `From a row.*( \| N){2}`, `200 views( \| N){2}`)
+	if svg, err := os.ReadFile(chart); err != nil || !strings.Contains(string(svg), ">q4</text>") {
+		t.Errorf("the chart: %s, %v", svg, err)
+	}
+}
+
+// expectRows looks for rows of tables by patterns, in which N stands for a number.
+func expectRows(t *testing.T, out string, rows ...string) {
+	t.Helper()
+	for _, row := range rows {
 		if !regexp.MustCompile(`(?m)^\| ` + strings.ReplaceAll(row, "N", `[0-9.]+`) + ` \|$`).MatchString(out) {
 			t.Errorf("no row like %s in\n%s", row, out)
 		}
-	}
-	if svg, err := os.ReadFile(chart); err != nil || !strings.Contains(string(svg), ">q4</text>") {
-		t.Errorf("the chart: %s, %v", svg, err)
 	}
 }

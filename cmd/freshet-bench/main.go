@@ -1,4 +1,6 @@
-// Freshet-bench measures a freshet binary on NEXMark, alone or beside Apache Flink.
+// Freshet-bench measures a freshet binary on NEXMark, alone, beside Apache Flink
+// or as a cluster.
+//
 // It generates the data, checks the answers against PostgreSQL's, and prints the
 // tables of docs/performance.md. It sees the server only as a client does.
 package main
@@ -19,6 +21,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"freshet/cmd/blackbox/rig"
 	"freshet/cmd/freshet-bench/nexmark"
 )
 
@@ -38,16 +41,24 @@ type bench struct {
 	chart      string
 	profiles   string
 
+	cluster      bool
+	sizes        []float64 // in gigabytes
+	leaseTimeout time.Duration
+	nodeMemory   string
+	services     *rig.Services // nil unless cluster
+
 	scratch       string
 	cached        map[nexmark.DataSet]time.Time // when its files were last read
 	out, progress io.Writer
 }
 
-// parts are what the benchmark can do, in its order.
-var parts = []struct {
+type part struct {
 	name string
 	run  func(*bench, context.Context) error
-}{
+}
+
+// parts are what the benchmark can do, in its order.
+var parts = []part{
 	{"answers", (*bench).checkAnswers},
 	{"queries", (*bench).reportQueries},
 	{"untidy", (*bench).reportUntidy},
@@ -74,6 +85,9 @@ func command() *cobra.Command {
 			if b.queries = queries; len(queries) == 0 {
 				b.queries = nexmark.Queries
 			}
+			if b.cluster && !c.Flags().Changed("events") {
+				b.events /= 5
+			}
 			b.out, b.progress = c.OutOrStdout(), c.ErrOrStderr()
 			return b.run(c.Context())
 		},
@@ -83,31 +97,44 @@ func command() *cobra.Command {
 	flags.StringVar(&b.binary, "freshet", "bin/freshet", "`path` of the server")
 	flags.StringVar(&b.cache, "cache", filepath.Join(cache, "freshet", "bench"), "`directory` for data sets (8 GB) and Flink")
 	flags.StringVar(&b.state, "state", "", "`directory` for the state of both systems; by default the cache")
-	flags.StringSliceVar(&b.parts, "parts", partNames(), "what to run")
-	flags.Int64Var(&b.events, "events", 10_000_000, "size of the timed data set")
+	flags.StringSliceVar(&b.parts, "parts", nil, fmt.Sprintf("what to run, if not all: %s; or with --cluster %s", partNames(parts), partNames(clusterParts)))
+	flags.Int64Var(&b.events, "events", 10_000_000, "size of the timed data set; with --cluster the default is a fifth")
 	flags.IntVar(&b.workers, "workers", 2, "the server's --workers; Flink's parallelism is always 2")
 	flags.IntVar(&b.runs, "runs", 1, "how often to time Freshet for each figure, which is the median")
-	flags.DurationVar(&b.watch, "watch", 10*time.Second, "how long to watch the idle server")
+	flags.DurationVar(&b.watch, "watch", 10*time.Second, "how long to watch the idle server, or a cluster before it is rebalanced")
 	flags.BoolVar(&b.brief, "brief", false, "time each query only as a sink")
 	flags.BoolVar(&b.flink, "flink", false, "time Flink too; needs a JDK 17 and micromamba")
 	flags.DurationVar(&b.flinkLimit, "flink-limit", 5*time.Minute, "stop a Flink job after this long, and count it as that")
 	flags.StringVar(&b.chart, "chart", "", "SVG `file` for a chart of the queries' times")
 	flags.StringVar(&b.profiles, "profiles", "", "`directory` that gets a CPU profile of each server")
+	flags.BoolVar(&b.cluster, "cluster", false, "measure a cluster on this machine; needs etcd and SeaweedFS")
+	flags.Float64SliceVar(&b.sizes, "sizes", []float64{0.2, 2}, "`gigabytes` of state to rebalance; failovers have the smallest")
+	flags.DurationVar(&b.leaseTimeout, "lease-timeout", 10*time.Second, "the nodes' --lease-timeout")
+	flags.StringVar(&b.nodeMemory, "node-memory", "1GiB", "the nodes' --memory")
+	c.MarkFlagsMutuallyExclusive("cluster", "flink")
 	return c
 }
 
-func partNames() (names []string) {
+func partNames(parts []part) string {
+	var names []string
 	for _, part := range parts {
 		names = append(names, part.name)
 	}
-	return names
+	return strings.Join(names, ", ")
 }
 
 func (b *bench) run(ctx context.Context) (err error) {
+	offered := parts
+	if b.cluster {
+		offered = clusterParts
+	}
 	for _, name := range b.parts {
-		if !slices.Contains(partNames(), name) {
-			return fmt.Errorf("--parts: %q is none of %s", name, strings.Join(partNames(), ", "))
+		if !slices.ContainsFunc(offered, func(p part) bool { return p.name == name }) {
+			return fmt.Errorf("--parts: %q is none of %s", name, partNames(offered))
 		}
+	}
+	if !(slices.Min(b.sizes) > 0) {
+		return errors.New("--sizes must be above 0")
 	}
 	if b.events < minEvents || b.runs < 1 {
 		return fmt.Errorf("--events must be at least %d, and --runs at least 1", minEvents)
@@ -125,8 +152,14 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()
-	for _, part := range parts {
-		if slices.Contains(b.parts, part.name) {
+	if b.cluster {
+		if b.services, err = rig.StartServices(); err != nil {
+			return err
+		}
+		defer b.services.Close()
+	}
+	for _, part := range offered {
+		if len(b.parts) == 0 || slices.Contains(b.parts, part.name) {
 			if err := part.run(b, ctx); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)
 			}

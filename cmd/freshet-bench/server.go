@@ -35,7 +35,7 @@ func (b *bench) withServer(ctx context.Context, files string, oneCore bool, work
 	defer func() { err = errors.Join(err, os.RemoveAll(s.data)) }()
 	settleDisk()
 	cmd := exec.CommandContext(ctx, b.binary, launch.ServeArgs(s.data, files)...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FRESHET_") })
+	cmd.Env = plainEnv()
 	workers := b.workers
 	if oneCore {
 		workers, cmd.Env = 1, append(cmd.Env, "GOMAXPROCS=1")
@@ -58,6 +58,11 @@ func (b *bench) withServer(ctx context.Context, files string, oneCore bool, work
 	}
 	defer s.conn.Close(ctx)
 	return work(s)
+}
+
+// plainEnv is the environment without what would change a server's settings.
+func plainEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FRESHET_") })
 }
 
 // withSources is withServer for a server that knows the sources of a data set.
