@@ -82,12 +82,9 @@ type Service struct {
 }
 
 func newService(program, conda string) (*Service, error) {
-	path, err := exec.LookPath(program)
-	if cache, _ := os.UserCacheDir(); err != nil {
-		prefix := filepath.Join(cache, "freshet", conda)
-		if path, err = exec.LookPath(filepath.Join(prefix, "bin", program)); err != nil {
-			return nil, fmt.Errorf("%s is not in PATH: install it, for example with `micromamba create -p %s -c conda-forge %s`", program, prefix, conda)
-		}
+	path, err := find(program, conda)
+	if err != nil {
+		return nil, err
 	}
 	dir, err := os.MkdirTemp("", program) // it must be short, for the sockets in it
 	return &Service{Address: freeAddress(), path: path, dir: dir}, err
