@@ -5,7 +5,7 @@ LINT_VERSION := v2.15.0
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/freshet
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test demo bench bench-flink bench-cluster dist lint clean
+.PHONY: build test demo cluster-demo bench bench-flink bench-cluster dist lint clean
 
 build:
 	$(GO) build -o bin/freshet ./cmd/freshet
@@ -16,6 +16,11 @@ test:
 
 demo: build
 	@bin/freshet demo $(ARGS)
+
+# Also needs etcd and SeaweedFS, which it installs if there is micromamba.
+cluster-demo: build
+	$(GO) build -o bin/cluster-demo ./cmd/freshet/clusterdemo
+	@bin/cluster-demo $(ARGS)
 
 bench: build
 	$(GO) run ./cmd/freshet-bench $(ARGS)

@@ -15,24 +15,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
-)
 
-var demoStatements = []string{
-	`CREATE SOURCE orders (
-  product text, price numeric(6,2), ts timestamptz,
-  WATERMARK FOR ts AS ts - INTERVAL '200 milliseconds'
-) WITH (
-  connector = 'generator', rows_per_second = 10000, max_disorder = '200 milliseconds',
-  fields.product.values = 'coffee, tea, cocoa', fields.product.kind = 'skewed',
-  fields.price.min = 2, fields.price.max = 6
-)`,
-	`CREATE MATERIALIZED VIEW sales AS
-SELECT window_start, product, count(*) AS orders, sum(price) AS revenue
-FROM TUMBLE(orders, ts, INTERVAL '1 second')
-GROUP BY window_start, product
-EMIT ON WINDOW CLOSE`,
-	`CREATE SINK sales_log FROM sales WITH (connector = 'file', path = 'sales/')`,
-}
+	"freshet/cmd/freshet/sample"
+)
 
 const (
 	demoSubscription = `COPY (SUBSCRIBE sales) TO STDOUT`
@@ -111,7 +96,7 @@ func (d *demo) connected(ctx context.Context, work func(*pgconn.PgConn) error) e
 func (d *demo) declare(ctx context.Context) error {
 	fmt.Fprintf(d.out, "Freshet is running in %s, which is removed at the end.\n\n", d.dir)
 	return d.connected(ctx, func(conn *pgconn.PgConn) error {
-		for _, statement := range demoStatements {
+		for _, statement := range sample.Statements {
 			fmt.Fprintf(d.out, "%s;\n\n", statement)
 			if err := conn.Exec(ctx, statement).Close(); err != nil {
 				return err
