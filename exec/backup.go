@@ -124,7 +124,7 @@ func checkNotLost(v *machine.Version, epoch uint64) error {
 // uploadedPositions returns what gives the positions of a capture that the backup
 // holds, or nil without a backup. Until it knows of any, it gives that of a new table.
 func (e *Engine) uploadedPositions(owner *machine.Relation) func() [][]byte {
-	if e.dir.Uploads() == nil || e.config.Cluster != nil { // where a commit is an upload
+	if e.dir.Uploads() == nil {
 		return nil
 	}
 	var mu sync.Mutex
