@@ -20,7 +20,7 @@ import (
 	"freshet/state/durable"
 )
 
-var update = flag.Bool("update", false, "remake the newest data directory in testdata/stored")
+var update = flag.Bool("update", false, "remake the newest data directory and backup in testdata/stored")
 
 // A stored directory has a checkpoint of some rounds, and the last in its journal.
 const storedRounds, laterRounds = 4, 4
@@ -58,14 +58,18 @@ func (db *testDB) setRound(round int) {
 // start returns a database that has run the stored rounds.
 func (w workload) start(t testing.TB) *testDB {
 	db := newDB(t, nil)
+	w.playStored(db)
+	return db
+}
+
+func (w workload) playStored(db *testDB) {
 	w.play(db, "schema.sql", 0)
 	for round := range storedRounds {
 		if round == storedRounds-1 {
-			db.check(db.Checkpoint(t.Context()))
+			db.check(db.Checkpoint(db.t.Context()))
 		}
 		w.play(db, "round.sql", round)
 	}
-	return db
 }
 
 // finish runs the later rounds, and returns the rows of each view after each.
