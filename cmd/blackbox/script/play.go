@@ -29,10 +29,19 @@ type Mode struct {
 	outside Outside
 }
 
+// Target is a running server or cluster, with an empty database.
+type Target struct {
+	Cluster     bool
+	Files       string // its --files
+	Connect     func() *blackbox.Conn
+	Stop, Crash func()
+	Start       func() // follows either
+}
+
 type player struct {
 	Mode
 	t        *testing.T
-	server   *blackbox.Server
+	server   Target
 	current  string
 	conns    map[string]*blackbox.Conn
 	settings map[string][]string // the SET and RESET of each connection, to repeat after a restart
@@ -41,14 +50,21 @@ type player struct {
 // Play plays the script on a new server, and fails t at the first mismatch.
 func (s *Script) Play(t *testing.T, mode Mode) {
 	t.Helper()
-	p := &player{
-		Mode: mode, t: t, server: blackbox.New(t, "--workers", strconv.Itoa(mode.Workers)),
-		current: "main", conns: map[string]*blackbox.Conn{}, settings: map[string][]string{},
-	}
-	p.server.Env = mode.outside.Env
-	p.server.Start()
+	server := blackbox.New(t, "--workers", strconv.Itoa(mode.Workers))
+	server.Env = mode.outside.Env
+	server.Start()
+	s.PlayOn(t, Target{Files: server.Files, Connect: server.Connect, Stop: server.Stop, Crash: server.Crash, Start: server.Start}, mode)
+}
+
+// PlayOn is Play for a target that has its workers already.
+func (s *Script) PlayOn(t *testing.T, target Target, mode Mode) {
+	t.Helper()
+	p := &player{Mode: mode, t: t, server: target, current: "main", conns: map[string]*blackbox.Conn{}, settings: map[string][]string{}}
 	updates := map[int][]string{}
 	for i, r := range s.records {
+		if r.words[0] == "nocluster" && target.Cluster {
+			break
+		}
 		err := p.play(r)
 		if wrong, ok := errors.AsType[*wrongRows](err); ok && mode.Update {
 			updates[i] = wrong.got

@@ -15,6 +15,7 @@
 //	connection NAME                 later records use that connection; the first is "main"
 //	restart, crash                  stops the server with SIGTERM or SIGKILL, and starts it again
 //	nocrash                         the rest relies on its sessions, so Mode.CrashAlways spares it
+//	nocluster                       the rest holds only for a single server
 //
 // The lines after ---- in a statement are the data of COPY FROM STDIN, and a query
 // may be a COPY TO STDOUT.
@@ -125,7 +126,7 @@ func (r record) wellFormed() bool {
 		return !slices.ContainsFunc(args, func(arg string) bool { return arg != "rowsort" && arg != "eventually" && arg != "matches" })
 	case "append", "connection":
 		return len(args) == 1
-	case "restart", "crash", "nocrash":
+	case "restart", "crash", "nocrash", "nocluster":
 		return len(args) == 0
 	}
 	return false
