@@ -208,13 +208,18 @@ func (c *testCluster) close(e *Engine, disk *vfs.MemFS) error {
 	}
 	c.end(nil)
 	c.crew.Close()
-	now, cancel := context.WithCancel(context.Background())
-	cancel()
-	for i, s := range c.servers {
-		s.Close(now)
-		err = errors.Join(err, c.sites[i].Close())
+	for node, site := range c.sites {
+		c.stopNode(node)
+		err = errors.Join(err, site.Close())
 	}
 	return err
+}
+
+// stopNode waits for no checkpoint.
+func (c *testCluster) stopNode(node int) {
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	c.servers[node].Close(now)
 }
 
 // diskArbiter stands in for etcd, for one leader.

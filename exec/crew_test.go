@@ -65,32 +65,71 @@ func spreadDB(t *testing.T) *testDB {
 	return db
 }
 
-// Each node sends each other one far more than an inbox holds, at two exchanges at once.
-func TestFanOutAcrossNodes(t *testing.T) {
-	const side = 250
+// fanOut makes each node send each other one far more than an inbox holds, at two
+// exchanges at once.
+const (
+	fanOut  = "INSERT INTO b SELECT k, w FROM generate_series(1, 8) k, generate_series(1, 250) w"
+	fanRows = 8 * 250 * 250
+)
+
+func fanDB(t *testing.T) *testDB {
 	db := spreadDB(t)
-	db.run("CREATE TABLE a (k int, v int)", "CREATE TABLE b (k int, w int)", "CREATE TABLE c (n int PRIMARY KEY)", "CREATE TABLE d (n int PRIMARY KEY)",
-		"INSERT INTO c SELECT generate_series(0, 999)", "INSERT INTO d TABLE c",
+	db.run("CREATE TABLE a (k int, v int)", "CREATE TABLE b (k int, w int)", "CREATE TABLE c (n int PRIMARY KEY)",
+		"INSERT INTO c SELECT generate_series(0, 999)", "INSERT INTO a SELECT k, v FROM generate_series(1, 8) k, generate_series(1, 250) v",
 		`CREATE MATERIALIZED VIEW fan AS SELECT count(*), sum(v) AS v, sum(w) AS w
-			FROM a JOIN b USING (k) LEFT JOIN c ON c.n = v + w LEFT JOIN d ON d.n = (c.n + v) % 1000 WHERE coalesce(d.n, -1) >= 0`,
-		fmt.Sprintf("INSERT INTO a SELECT k, v FROM generate_series(1, 8) k, generate_series(1, %d) v", side))
-	traffic := func() (all int64) {
-		for _, e := range db.cluster.endpoints {
-			sent, _ := e.Traffic()
-			all += sent
+			FROM a JOIN b USING (k) LEFT JOIN c ON c.n = v + w LEFT JOIN c d ON d.n = (c.n + v) % 1000 WHERE coalesce(d.n, -1) >= 0`)
+	return db
+}
+
+func (db *testDB) expectFan(rows int) {
+	db.t.Helper()
+	db.expect("SELECT count, coalesce(v, 0), coalesce(w, 0) FROM fan", fmt.Sprint(rows, rows*251/2, rows*251/2))
+}
+
+func (c *testCluster) sentBytes() (all int64) {
+	for _, e := range c.endpoints {
+		sent, _ := e.Traffic()
+		all += sent
+	}
+	return all
+}
+
+func TestFanOutAcrossNodes(t *testing.T) {
+	db := fanDB(t)
+	before := db.cluster.sentBytes()
+	db.run(fanOut)
+	db.expectFan(fanRows)
+	if sent := db.cluster.sentBytes() - before; sent < fanRows {
+		t.Fatalf("%d bytes have crossed the network, for %d rows", sent, fanRows)
+	}
+	db.run("DELETE FROM b WHERE k = 1") // all from one node
+	db.expectFan(fanRows - fanRows/8)
+}
+
+// The others wait for it, or for room in its inboxes. That is no failure of the view.
+func TestLossOfANodeWithinARun(t *testing.T) {
+	db := fanDB(t)
+	for node := range db.cluster.servers {
+		before, done := db.cluster.sentBytes(), make(chan error, 1)
+		go func() {
+			_, err := db.try(t.Context(), nil, fanOut)
+			done <- err
+		}()
+		for db.cluster.sentBytes()-before < fanRows/4 && len(done) == 0 {
+			runtime.Gosched()
 		}
-		return all
+		db.cluster.stopNode(node)
+		err := <-done
+		if db.crash(); err != nil {
+			db.expectCode(err, sql.IOError)
+		}
+		if err != nil && db.run("SELECT count(*) FROM b")[0] == "0" {
+			db.expectFan(0)
+		} else { // the run has won the race
+			db.expectFan(fanRows)
+		}
+		db.run("DELETE FROM b")
 	}
-	before := traffic()
-	db.run(fmt.Sprintf("INSERT INTO b SELECT k, w FROM generate_series(1, 8) k, generate_series(1, %d) w", side))
-	const rows, sum = 8 * side * side, 8 * side * side * (side + 1) / 2
-	db.expect("TABLE fan", fmt.Sprint(rows, sum, sum))
-	if sent := traffic() - before; sent < rows {
-		t.Fatalf("%d bytes have crossed the network, for %d rows", sent, rows)
-	}
-	db.crash()
-	db.run("DELETE FROM b WHERE k > 1") // all from one node
-	db.expect("TABLE fan", fmt.Sprint(rows/8, sum/8, sum/8))
 }
 
 // The others wait for that node at an exchange, or have finished.
