@@ -1,16 +1,9 @@
 package main
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -20,22 +13,8 @@ import (
 
 // selfSigned returns the flags that serve TLS for 127.0.0.1, and the certificate's file.
 func selfSigned(t *testing.T) (flags []string, certificate string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		t.Fatal(err)
-	}
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"127.0.0.1"}}
-	template.Subject.CommonName = "127.0.0.1"
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	private, keyErr := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil || keyErr != nil {
-		t.Fatal(err, keyErr)
-	}
-	write := func(kind string, data []byte) string {
-		return writeFile(t, "file.pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data})))
-	}
-	certificate = write("CERTIFICATE", signed)
-	return []string{"--tls-cert", certificate, "--tls-key", write("PRIVATE KEY", private)}, certificate
+	certificate, key := blackbox.SelfSigned(t)
+	return []string{"--tls-cert", certificate, "--tls-key", key}, certificate
 }
 
 // logins checks attempts of the form "user/password", with the SQLSTATE of each.
