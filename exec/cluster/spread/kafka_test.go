@@ -56,6 +56,7 @@ func (t *topic) produce(most int) {
 }
 
 func TestKafkaAtRandom(t *testing.T) {
+	t.Parallel()
 	for seed := range seeds() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()

@@ -104,6 +104,7 @@ func seeds() uint64 {
 }
 
 func TestFilesAtRandom(t *testing.T) {
+	t.Parallel()
 	for seed := range seeds() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r, a := newRig(t, "").run(), newAuthor(seed)
@@ -126,6 +127,7 @@ func TestFilesAtRandom(t *testing.T) {
 }
 
 func TestOneLongFileIsSplitThere(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "").run()
 	r.writeFiles(newAuthor(1), 1, 20_000)
 	spread := r.consume(files(), r)
@@ -137,6 +139,7 @@ func TestOneLongFileIsSplitThere(t *testing.T) {
 }
 
 func TestGenerator(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "").run()
 	relation := source("generator", option.Set{"rows": "60000", "partitions": "6", "fields.n.kind": "sequence", "start_time": "2020-01-01"})
 	spread, local := r.consume(relation, r), r.consume(relation, nil)
@@ -154,6 +157,7 @@ func TestGenerator(t *testing.T) {
 }
 
 func TestAssignmentFollowsTheNodes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "").run()
 	r.writeFiles(newAuthor(1), 6, 10)
 	c := r.consume(files(), r)
@@ -186,6 +190,7 @@ func TestAssignmentFollowsTheNodes(t *testing.T) {
 }
 
 func TestOrderedFilesStay(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "").run()
 	r.writeFiles(newAuthor(1), 2, 10)
 	relation := files()
@@ -197,6 +202,7 @@ func TestOrderedFilesStay(t *testing.T) {
 }
 
 func TestNodeWithOtherFiles(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		edit  func(text []byte) []byte
 		words string
@@ -233,6 +239,7 @@ func TestNodeWithOtherFiles(t *testing.T) {
 }
 
 func TestDamagedFileBlamesNoNode(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "").run()
 	r.appendTo(r.dir, "f0", []byte("\x1f\x8b is not followed by what gzip writes"))
 	got, want := r.consume(files(), r).flush(nil), r.consume(files(), nil).flush(nil)
@@ -242,6 +249,7 @@ func TestDamagedFileBlamesNoNode(t *testing.T) {
 }
 
 func TestNodeThatHangs(t *testing.T) {
+	t.Parallel()
 	for words, answersPings := range map[string]bool{"has been silent": false, "has not read a piece": true} {
 		t.Run(words, func(t *testing.T) {
 			r := newRig(t, "")
@@ -263,6 +271,7 @@ func TestNodeThatHangs(t *testing.T) {
 }
 
 func TestSecretsTravelAndStayConcealed(t *testing.T) {
+	t.Parallel()
 	const secret = "hidden-folder"
 	r := newRig(t, t.TempDir()).run()
 	r.secrets = map[string]string{"place": secret}
