@@ -29,8 +29,14 @@ func TestMain(m *testing.M) { blackbox.Main(m) }
 func TestWithAStore(t *testing.T) {
 	t.Parallel()
 	services := rigtest.Services(t)
-	t.Run("frozen at each request", func(t *testing.T) { raceInStore(t, services.Store) })
-	t.Run("frozen processes", func(t *testing.T) { freezeLeaders(t, services) })
+	t.Run("frozen at each request", func(t *testing.T) {
+		t.Parallel()
+		raceInStore(t, services.Store)
+	})
+	t.Run("frozen processes", func(t *testing.T) {
+		t.Parallel()
+		freezeLeaders(t, services)
+	})
 }
 
 func eventually(t *testing.T, what string, attempt func() error) {

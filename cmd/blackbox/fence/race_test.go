@@ -168,7 +168,11 @@ func race(t *testing.T, to target, freezeAt, thawAt int64, slowClock bool) (froz
 // a start that shifts, and at the end.
 func raceEverywhere(t *testing.T, stride int64, slowClock bool, newTarget func(name string) target) {
 	races := 0
-	for freezeAt, froze := int64(0), true; froze; freezeAt++ {
+	pace := int64(1)
+	if testing.Short() {
+		pace = 3
+	}
+	for freezeAt, froze := int64(0), true; froze; freezeAt += pace {
 		for thawAt, early := freezeAt*7%stride, true; early; thawAt += stride {
 			races++
 			froze, early = race(t, newTarget(fmt.Sprint("race_", races)), freezeAt, thawAt, slowClock)
