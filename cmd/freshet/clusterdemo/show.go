@@ -73,9 +73,7 @@ Below are the totals of sales and the shards of each node; * marks the leader. C
 
 func (d *demo) follow(ctx context.Context) error {
 	if d.length > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, d.length)
-		defer cancel()
+		defer time.AfterFunc(d.length, d.quit).Stop()
 	}
 	d.diedAt, d.told = map[*rig.Node]time.Time{}, map[string]bool{}
 	tick := time.NewTicker(lookInterval)
