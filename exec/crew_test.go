@@ -26,15 +26,16 @@ var crewTests = [][]func(*testing.T){
 		TestStatementsAgainstModel, TestBackfillBesideWriters, TestAdviceKeepsRevivedKeys, TestSampledKeysAreUnverified,
 		TestATTLStampsKeptStateAtTheSwitch, TestAPoisonousKeyBlocksOnlyItsRows, TestABacklogPausesSourcesAndRefusesWrites,
 		TestTemporalFilterRunsEpochsOnlyWhenRowsAreDue, TestLookupJoinLoadsItsRightSideFirst, TestFirstToArriveIgnoresWorkers,
+		TestSessionsFollowUpdates, TestUnfinishedViewLeavesNoTrace, TestOperatorFigures, TestExplainAnalyze,
 	},
 	1: {
 		TestEventTimeEqualsBatchSQL, TestAReplacedViewEqualsOneOfItsQueries, TestExactViewsWithATTLEqualTheirQueries,
-		TestLookupsAgainstAStoredCopy, TestIntervalJoinFreesRowsByTheirOwnEnds, TestSessionsFollowUpdates,
+		TestLookupsAgainstAStoredCopy, TestIntervalJoinFreesRowsByTheirOwnEnds,
 
-		TestPanicFailsOnlyItsViewAndDependants, TestReplayMismatchPausesSinks, TestUnfinishedViewLeavesNoTrace, TestHotKeys,
+		TestPanicFailsOnlyItsViewAndDependants, TestReplayMismatchPausesSinks, TestHotKeys,
 		TestAReplacementRepairsAViewAndItsDependants, TestACancelledReplacementLeavesNothing, TestAReplacementLosesNoRowThatWaitsForALookup,
 		TestExpiryIsSpreadAndFindsStateOnDisk, TestARevivedKeyCountsOnceOnItsWay, TestTheChangelogOutlivesForgottenRows,
-		TestTemporalJoinAdmitsThatItMissedADeletedKey, TestOperatorFigures, TestExplainAnalyze,
+		TestTemporalJoinAdmitsThatItMissedADeletedKey,
 	},
 	2: {TestViewsEqualTheirQueries},
 }
