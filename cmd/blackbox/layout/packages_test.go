@@ -24,8 +24,10 @@ var confined = map[string][]string{
 	"github.com/cockroachdb/pebble":        {"state", "checkpoint"},
 	"github.com/twmb/franz-go":             {"exec/connector/kafka"},
 	"github.com/prometheus":                {"cmd"},
+	"go.etcd.io":                           {"exec/cluster/roster"},
+	"google.golang.org/grpc":               {"exec/cluster/peer", "exec/cluster/roster"},
 	"github.com/spf13":                     {"cmd"},
-	"net":                                  {"cmd", "pgwire", "exec/connector", "exec/format/avro", "checkpoint/s3", "checkpoint/backup", "sql/pgtest"},
+	"net":                                  {"cmd", "pgwire", "exec/cluster", "exec/connector", "exec/format/avro", "checkpoint/s3", "checkpoint/backup", "sql/pgtest"},
 	"net/url":                              layers,
 	"net/netip":                            layers,
 }
