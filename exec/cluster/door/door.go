@@ -85,7 +85,7 @@ func (d *Door) Serve(ctx context.Context, listener net.Listener, refuse func(net
 // Dial returns a connection to the leader on behalf of a client, until ctx ends.
 func (d *Door) Dial(ctx context.Context, client Client) (net.Conn, error) {
 	near, far := net.Pipe()
-	relay, err := d.pass(ctx, visitor{far, client}, client)
+	relay, err := d.pass(ctx, visitor{far, far, client}, client)
 	if err != nil {
 		return nil, err
 	}
@@ -163,17 +163,19 @@ func (d *Door) answer(ctx context.Context, stream *peer.Stream) error {
 	if err != nil {
 		return err
 	}
-	near, far := net.Pipe()
-	defer near.Close()
-	if !d.admit(ctx, visitor{far, client}) {
+	answers, out := net.Pipe()
+	requests, in := net.Pipe()
+	hangUp := func() { _, _ = answers.Close(), requests.Close() }
+	defer hangUp()
+	if !d.admit(ctx, visitor{out, in, client}) {
 		return errors.New("the node does not reign")
 	}
-	defer context.AfterFunc(ctx, func() { _ = near.Close() })()
+	defer context.AfterFunc(ctx, hangUp)()
 	if err := stream.Send(peer.Message{}); err != nil {
 		return err
 	}
-	go receive(near, stream)
-	send(near, stream)
+	go receive(requests, stream)
+	send(answers, stream)
 	return nil
 }
 

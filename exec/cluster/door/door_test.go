@@ -130,8 +130,12 @@ func TestConnections(t *testing.T) {
 			t.Errorf("a read after its deadline: %v", err)
 		}
 		bounded(t, server)
-		go func() { _, _ = client.Write(much) }()
+		go func() {
+			_, _ = client.Write(much)
+			_ = client.(*net.TCPConn).CloseWrite()
+		}()
 		expect(t, server, much)
+		expectEnd(t, server)
 
 		deposed.Store(true)
 		if n, err := server.Write([]byte("stale")); n > 0 || err == nil {

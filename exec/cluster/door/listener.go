@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"time"
 )
 
 // Listen returns the clients of all nodes to a reign. Nothing can be written to them
@@ -68,10 +69,20 @@ func (c *Conn) Exposed() bool {
 	return ok && v.client.Exposed
 }
 
-// visitor is a pipe that stands for a client's socket.
+// visitor is pipes that stand for a client's socket. With one for each direction, a
+// client that has shut down its own still gets its answers.
 type visitor struct {
 	net.Conn
+	in     net.Conn
 	client Client
+}
+
+func (v visitor) Read(p []byte) (int, error)        { return v.in.Read(p) }
+func (v visitor) SetReadDeadline(t time.Time) error { return v.in.SetReadDeadline(t) }
+func (v visitor) Close() error                      { return errors.Join(v.in.Close(), v.Conn.Close()) }
+
+func (v visitor) SetDeadline(t time.Time) error {
+	return errors.Join(v.SetReadDeadline(t), v.SetWriteDeadline(t))
 }
 
 func (v visitor) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(v.client.Address) }

@@ -43,7 +43,8 @@ const (
 	defaultPrefix = "/freshet"
 	valuePrefix   = "1 "
 
-	// requestPatience bounds one try of a request.
+	// requestPatience bounds one try of a request. The first tries get less, since the
+	// next goes to another member of etcd.
 	requestPatience = 3 * time.Second
 	identityPoll    = 50 * time.Millisecond
 )
@@ -148,8 +149,8 @@ func (r *Roster) explain(err error) error {
 // persist repeats a request until it succeeds or ctx ends.
 func (r *Roster) persist(ctx context.Context, request func(context.Context) error) error {
 	began, warned := time.Now(), false
-	for pause := backoff.First; ; pause = backoff.Next(pause) {
-		one, cancel := context.WithTimeout(ctx, requestPatience)
+	for try, pause := 1, backoff.First; ; try, pause = try+1, backoff.Next(pause) {
+		one, cancel := context.WithTimeout(ctx, min(time.Duration(try)*time.Second, requestPatience))
 		err := r.explain(request(one))
 		if cancel(); err == nil || errors.As(err, new(final)) {
 			return err
