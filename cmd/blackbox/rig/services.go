@@ -195,6 +195,10 @@ func (s *Store) prepare() (err error) {
 	}
 	s.probe = func(ctx context.Context) error {
 		_ = s.Client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // it exists after a restart
+		// Some releases take one write, and then hold up the next for 15 seconds.
+		if err := s.Put(ctx, "_ready", []byte("nearly")); err != nil {
+			return err
+		}
 		return s.Put(ctx, "_ready", []byte("yes"))
 	}
 	s.Client, err = minio.New(s.Address, &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: "us-east-1", MaxRetries: 1})
