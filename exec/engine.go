@@ -249,8 +249,11 @@ func (e *Engine) fail(cause error) {
 }
 
 func (e *Engine) errFailed() error {
-	return sql.Errorf(sql.IOError, sql.NoPos, "the server is stopping: %v", e.failure).
-		WithDetail("A commit that was under way may or may not have taken effect.")
+	err := sql.Errorf(sql.IOError, sql.NoPos, "the server is stopping: %v", e.failure)
+	if e.config.Cluster != nil { // the code that tells drivers and pools to connect again
+		err = sql.Errorf(sql.AdminShutdown, sql.NoPos, "the cluster is recovering: %v", e.failure).WithHint("Connect again.")
+	}
+	return err.WithDetail("A commit that was under way may or may not have taken effect.")
 }
 
 // Catalog returns the newest catalog. The pointer changes only when the catalog does.
