@@ -64,6 +64,7 @@ type bank struct {
 	t     *testing.T
 	files string
 	urls  func() []string // of the servers, running or not
+	conn  *pgconn.PgConn  // of query
 	start int             // the epoch after the schema
 
 	clicks      int // in each partition

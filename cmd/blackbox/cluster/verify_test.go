@@ -25,6 +25,10 @@ func try(ctx context.Context, url, text string) (rows []string, err error) {
 		return nil, err
 	}
 	defer conn.Conn().Close()
+	return run(ctx, conn, text)
+}
+
+func run(ctx context.Context, conn *pgconn.PgConn, text string) (rows []string, err error) {
 	results, err := conn.Exec(ctx, text).ReadAll()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", text, err)
@@ -42,9 +46,13 @@ func (b *bank) query(format string, args ...any) (rows []string) {
 	b.await(func() (err error) {
 		ctx, cancel := context.WithTimeout(b.t.Context(), blackbox.Patience)
 		defer cancel()
-		urls := b.urls()
-		turn++
-		rows, err = try(ctx, urls[turn%len(urls)], fmt.Sprintf(format, args...))
+		if urls := b.urls(); b.conn == nil || b.conn.IsClosed() {
+			turn++
+			if b.conn, err = pgconn.Connect(ctx, urls[turn%len(urls)]); err != nil {
+				return err
+			}
+		}
+		rows, err = run(ctx, b.conn, fmt.Sprintf(format, args...))
 		return err
 	})
 	return rows

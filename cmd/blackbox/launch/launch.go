@@ -77,6 +77,7 @@ func (p *Process) Await() error {
 
 // Begin is Start without the wait.
 func Begin(cmd *exec.Cmd, log *Log) (*Process, error) {
+	tie(cmd)
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
