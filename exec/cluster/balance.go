@@ -29,6 +29,11 @@ func (r *reign) introduce(seats []*crew.Seat) error {
 		return err
 	}
 	r.members.admit(seats)
+	for name, g := range r.members.roll().guests {
+		if g.introduced {
+			r.processes[name] = g.Incarnation
+		}
+	}
 	return nil
 }
 

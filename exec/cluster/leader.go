@@ -26,17 +26,22 @@ type leader struct {
 	term    *roster.Term
 	service Service
 
-	failedOver map[string]bool // the nodes whose parcels were taken away, until they have one again
+	failedOver map[string]bool   // the nodes whose parcels were taken away, until they have one again
+	processes  map[string]string // the incarnation of each node when it was last introduced
 
 	// Of the time since the last reign that took clients.
 	cause    string
+	hearsay  bool // the cause is what one node has said of another
 	endedAt  time.Time
 	troubled map[string]time.Time // since when each node has been lost to another
 	shunned  map[string]bool      // those for which that has gone on for the grace period
 }
 
 func newLeader(n *Node, term *roster.Term, service Service) *leader {
-	return &leader{Node: n, term: term, service: service, failedOver: map[string]bool{}, troubled: map[string]time.Time{}, shunned: map[string]bool{}}
+	return &leader{
+		Node: n, term: term, service: service,
+		failedOver: map[string]bool{}, processes: map[string]string{}, troubled: map[string]time.Time{}, shunned: map[string]bool{},
+	}
 }
 
 // inherit finds out why, and since when, the cluster has had no reign.
@@ -71,7 +76,8 @@ func (l *leader) lead(ctx context.Context) {
 		r := newReign(l)
 		err := r.run(ctx)
 		if r.commenced {
-			l.cause, l.endedAt = err.Error(), r.closedAt
+			loss, lost := errors.AsType[*crew.Loss](err)
+			l.cause, l.hearsay, l.endedAt = err.Error(), lost && loss.Witness != "", r.closedAt
 			clear(l.troubled)
 			clear(l.shunned)
 		}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -29,6 +30,7 @@ func (r *reign) muster() (machine.Change, error) {
 	if err != nil {
 		return machine.Change{}, err
 	}
+	r.correctBlame(owners, roll)
 	seats := roll.seats(present)
 	if err := r.introduce(seats); err != nil {
 		return machine.Change{}, err
@@ -56,6 +58,19 @@ func (r *reign) muster() (machine.Change, error) {
 		return machine.Change{}, err
 	}
 	return r.change(moved, missing), r.record()
+}
+
+// correctBlame names an owner that has gone or restarted as the cause, in place of hearsay.
+// A host that loses another ends too, and a third may report that first.
+func (r *reign) correctBlame(owners []string, roll roll) {
+	i := slices.IndexFunc(owners, func(name string) bool {
+		g := roll.guests[name]
+		return !g.seated() || g.Incarnation != r.processes[name]
+	})
+	if r.hearsay && i >= 0 {
+		r.cause, r.hearsay = fmt.Sprintf("node %s was lost", owners[i]), false
+		clear(r.troubled)
+	}
 }
 
 // awaitOwners returns once each owner is either present or overdue.
