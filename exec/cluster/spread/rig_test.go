@@ -22,6 +22,7 @@ import (
 	"freshet/exec/connector"
 	"freshet/exec/intake"
 	"freshet/sql/catalog"
+	"freshet/sql/form"
 	"freshet/sql/option"
 	"freshet/sql/types"
 	"freshet/sql/vec"
@@ -179,6 +180,7 @@ type consumer struct {
 // result is all that must be the same wherever a source is read.
 type result struct {
 	Rows       map[int64][][2]int64 // by partition, in order
+	Changes    map[int64][]string   // the same in full, if there are more columns
 	Rejects    map[intake.Reject]int
 	Counts     map[intake.Reason]int64
 	Records    int64
@@ -190,9 +192,14 @@ type result struct {
 func (r *rig) consume(relation *catalog.Relation, spread intake.Spread) *consumer {
 	c := &consumer{rig: r, woken: make(chan struct{}, 1)}
 	c.result = result{Rows: map[int64][][2]int64{}, Rejects: map[intake.Reject]int{}, Counts: map[intake.Reason]int64{}, Progress: intake.NewProgress()}
+	c.Changes = map[int64][]string{}
+	var columns []int
+	for i := range relation.Columns {
+		columns = append(columns, i)
+	}
 	c.config = intake.Config{
 		Env:      connector.Env{FilesDir: r.dir, Now: time.Now, Access: func() *catalog.Access { return &catalog.Access{Secrets: r.secrets} }},
-		Relation: relation, Columns: []int{0, 1}, Pool: intake.NewPool(2, 1<<30), Spread: spread, Log: zerolog.New(r),
+		Relation: relation, Columns: columns, Pool: intake.NewPool(2, 1<<30), Spread: spread, Log: zerolog.New(r),
 		Wake: func() {
 			select {
 			case c.woken <- struct{}{}:
@@ -227,13 +234,16 @@ func (c *consumer) take() {
 	}
 	b := vec.NewBatch(c.config.Relation.Types())
 	for _, chunk := range s.Chunks {
-		c.must(chunk.Decode(b, []int{0, 1}))
+		c.must(chunk.Decode(b, c.config.Columns))
 		for i, n := range b.Cols[0].Ints {
 			ts := b.Cols[1].Ints[i]
 			if types.EventTime(ts) < c.Progress.Watermark {
 				c.Fatalf("a row at %d follows the watermark %d", ts, c.Progress.Watermark)
 			}
 			c.Rows[n/perPartition] = append(c.Rows[n/perPartition], [2]int64{n, ts})
+			if len(b.Cols) > 2 {
+				c.Changes[n/perPartition] = append(c.Changes[n/perPartition], string(form.AppendRecord(fmt.Append(nil, b.Weights[i]), b.Cols, i, time.UTC)))
+			}
 		}
 	}
 	for _, reject := range s.Rejects {

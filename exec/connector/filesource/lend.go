@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"freshet/exec/connector"
+	"freshet/exec/format"
 )
 
 // An object is read on condition of its tag, so it is the same on any machine. Of a
@@ -18,6 +19,9 @@ import (
 // reads, and the lender hashes its own file in the same places.
 
 var errOtherFile = errors.New("it is not the same as on the leader")
+
+// deepBytes of a compressed file take some seconds to unpack at worst.
+const deepBytes = 8 << 20
 
 type loan struct {
 	Position, Path       []byte
@@ -59,11 +63,24 @@ func (s *scan) file(id string) *file {
 
 func (s *scan) Lend(id string) []byte {
 	f := s.file(id)
-	if f.suspect || f.unended || s.store.sealed() && f.etag == "" {
+	if f.suspect || f.unended && f.tried == f.Size || s.store.sealed() && f.etag == "" || s.deepIn(f) {
 		return nil
 	}
 	data, _ := json.Marshal(loan{f.encode(), []byte(f.path), f.etag, f.modifiedNanos, f.tried}) // no field can fail
 	return data
+}
+
+// deepIn reports whether f is open here, far into text that can be entered only at its
+// start. Each node in turn might use up its time for a piece in unpacking that again.
+func (s *scan) deepIn(f *file) bool {
+	lines, text := s.input.(format.LineInput)
+	return text && f.Offset > deepBytes && !lines.Enterable(format.Cursor{Offset: f.Offset, Context: f.context}) && s.isPaused(f)
+}
+
+func (s *scan) isPaused(f *file) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.paused, func(r *reading) bool { return r.file == f })
 }
 
 func (s *scan) Borrow(_ context.Context, id string, data []byte, continues bool) error {
@@ -99,11 +116,8 @@ func (s *scan) Borrow(_ context.Context, id string, data []byte, continues bool)
 }
 
 func (s *scan) Receipt(id string) []byte {
-	s.mu.Lock()
-	f := s.files[id]
-	paused := slices.ContainsFunc(s.paused, func(r *reading) bool { return r.file == f })
-	s.mu.Unlock()
-	data, _ := json.Marshal(receipt{f.encode(), f.tried, f.unended, paused, f.witness.seen}) // no field can fail
+	f := s.file(id)
+	data, _ := json.Marshal(receipt{f.encode(), f.tried, f.unended, s.isPaused(f), f.witness.seen}) // no field can fail
 	f.witness.seen = f.witness.seen[:0]
 	return data
 }
