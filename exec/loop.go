@@ -118,10 +118,10 @@ func (l *loop) run() {
 // wait returns when there may be something to do, or false when it is time to stop.
 func (l *loop) wait(tick <-chan time.Time) bool {
 	requests, ready := l.requests, l.patience()
-	if strain := l.dir.Strain(); strain == checkpoint.Stalled {
-		requests, ready = nil, nil
-	} else if strain == checkpoint.Behind && len(l.waiting) == 0 {
-		ready = nil
+	if strain := l.dir.Strain(); l.held(strain) {
+		if ready = nil; strain == checkpoint.Stalled {
+			requests = nil
+		}
 	}
 	select {
 	case r := <-requests:
@@ -152,8 +152,13 @@ func (l *loop) patience() <-chan time.Time {
 	return nil
 }
 
+// held reports whether the work at hand must wait for the running checkpoint.
+func (l *loop) held(strain checkpoint.Strain) bool {
+	return strain == checkpoint.Stalled || strain == checkpoint.Behind && len(l.waiting) == 0
+}
+
 func (l *loop) step() error {
-	if strain := l.dir.Strain(); strain == checkpoint.Stalled || strain == checkpoint.Behind && len(l.waiting) == 0 {
+	if l.held(l.dir.Strain()) {
 		return nil
 	}
 	// Commits cannot reach the disk before the running sync ends, so those that come

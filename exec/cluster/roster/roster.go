@@ -75,6 +75,7 @@ var errURL = errors.New("the address of etcd must be like https://HOST:PORT[,HOS
 // New checks a configuration, without connecting.
 func New(c Config) (*Roster, error) {
 	scheme, rest, _ := strings.Cut(c.URL, "://")
+	rest = strings.ReplaceAll(rest, ","+scheme+"://", ",") // as etcd's own tools list endpoints
 	authority, prefix, _ := strings.Cut(rest, "/")
 	at := strings.LastIndex(authority, "@")
 	r := &Roster{config: c, prefix: cmp.Or(strings.TrimRight("/"+prefix, "/"), defaultPrefix) + "/"}
@@ -84,7 +85,7 @@ func New(c Config) (*Roster, error) {
 			Backoff: grpcbackoff.Config{BaseDelay: backoff.First, Multiplier: 2, MaxDelay: backoff.Longest}, MinConnectTimeout: requestPatience,
 		}), grpc.WithChainUnaryInterceptor(r.noteFailure)},
 	}
-	if strings.Contains(prefix, "@") { // the slash was in a password
+	if strings.ContainsAny(prefix, "@:") { // the slash was in a password, or in another scheme
 		return nil, errURL
 	}
 	for host := range strings.SplitSeq(authority[at+1:], ",") {

@@ -16,6 +16,8 @@ func TestURLs(t *testing.T) {
 		"https://u:hush@etcd":                "must be like",
 		"https://u:hush%@etcd:1":             "must be like",
 		"https://hush:12/34@etcd:1":          "must be like",
+		"https://a:1,https://b:2/c":          "[https://a:1 https://b:2] /c/ :",
+		"https://a:1/c,http://b:2":           "must be like",
 		"https://a:1,":                       "must be like",
 		"u:hush@etcd:1":                      "must be like",
 	} {
