@@ -26,7 +26,7 @@ func (b *bench) withState(ctx context.Context, nodes int, gigabytes float64, wor
 	keys := max(1, int(gigabytes*1e9/wideRowBytes))
 	return b.withCluster(ctx, nodes, rig.Config{}, func(c *cluster) error {
 		began := time.Now()
-		err := c.run(ctx, fmt.Sprintf(`CREATE SOURCE wide (k int8, letters text) WITH (connector = 'generator', rows = %d, partitions = 2,
+		err := c.run(ctx, fmt.Sprintf(`CREATE SOURCE wide (k int8, letters text) WITH (connector = 'generator', rows = %d, partitions = 6,
 			fields.k.kind = 'sequence', fields.k.min = 1, fields.k.max = %[1]d, fields.letters.length = %d)`, keys, wideRowBytes),
 			"CREATE TABLE probes (k int8, letter text)",
 			createView("met", "SELECT count(*) AS n, sum(strpos(letters, letter)) FROM wide JOIN probes USING (k)"), "FLUSH", "CHECKPOINT")
