@@ -25,6 +25,7 @@ type Config struct {
 	Create      bool          // make an empty store if there is none
 	MemoryBytes int64         // for the tables and Pebble's block cache together
 	Cache       *pebble.Cache // if set, a block cache that several stores share
+	Uploaded    bool          // each file that a compaction writes will be sent elsewhere
 	Log         zerolog.Logger
 
 	// Fail is called at most once, from any goroutine, when the store is damaged
@@ -37,6 +38,10 @@ const (
 	retryDelay = time.Second
 
 	minBlockCacheBytes = 4 << 20
+
+	// Every second checkpoint can rewrite the whole level below level 0, however little
+	// it adds. A small one costs more levels, and leaves the bulk of the files alone.
+	uploadedBaseBytes = 512 << 10
 )
 
 // disk is Pebble, set up so that an ingest is its only write.
@@ -137,6 +142,9 @@ func (d *disk) pebbleOptions(cacheBytes int64) *pebble.Options {
 	o.Experimental.DisableIngestAsFlushable = func() bool { return true }
 	o.MaxManifestFileSize = 256 << 10                   // each Link copies it
 	o.LBaseMaxBytes = max(d.config.MemoryBytes, 64<<20) // about what level 0 gathers from a few checkpoints
+	if d.config.Uploaded {
+		o.LBaseMaxBytes = uploadedBaseBytes
+	}
 	fileBytes := compactedFileBytes(o.CacheSize)
 	o.TargetFileSizes[0] = min(8<<20, fileBytes)
 	for level := range o.Levels {

@@ -98,6 +98,7 @@ func (v *Vault) open() (err error) {
 	}
 	v.store, err = state.Open(state.Config{
 		FS: v.files, Path: v.path(liveName), Create: len(v.image.Files) == 0, MemoryBytes: s.share(name), Cache: s.cache, Log: s.config.Log, Fail: v.fail,
+		Uploaded: true,
 	})
 	if err == nil && v.fetcher != nil {
 		v.fetcher.Warm()
