@@ -146,7 +146,7 @@ func TestAnOutageDelaysCommits(t *testing.T) {
 	shows := func(want error) func() error {
 		return func() error {
 			if got := e.Uploads().Status().Err; !errors.Is(got, want) {
-				return fmt.Errorf("the status shows %v", got)
+				return fmt.Errorf("the status shows %w", got)
 			}
 			return nil
 		}

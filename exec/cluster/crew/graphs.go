@@ -56,9 +56,10 @@ func (h *host) obeyView(c *command, r *reply) error {
 		delete(h.graphs, c.Group)
 		h.shares = nil // of a run that the leader has given up
 		for p := range h.own {
-			if c.Verb == drop {
+			switch c.Verb {
+			case drop:
 				p.Store().Drop(c.Group)
-			} else if c.Verb == abandon {
+			case abandon:
 				p.Store().Abandon(c.Group)
 			}
 		}

@@ -181,7 +181,7 @@ func testClose(t *testing.T, open func(Handler) *Stream) {
 		return nil
 	})
 	_, wait := stall(s, 100)
-	<-far
+	_ = <-far
 	if s.Close(); wait() == nil || <-far == nil {
 		t.Error("a Send that waited has not failed")
 	}
