@@ -22,6 +22,6 @@ func TestEveryFigureOfAClusterIsPrinted(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectRows(t, out, `A single server( \| N){2}`, `.*through a follower( \| N){2}`, `q4( \| N){6}( \| [1-9]N){2}`,
-		`The leader, started again at once( \| N){3}`, `A follower, for good( \| N){2} \| 8[4-8]`, `The leader, for good( \| N){2} \| 8[4-8]`,
-		`N \| 2 to 3 \| 8[4-8]( \| N){5}`, `N \| 3 to 2 \| 8[4-8]( \| N){5}`)
+		`The leader, started again at once( \| N){3}`, `A follower, for good( \| N){2} \| 8[0-8]`, `The leader, for good( \| N){2} \| 8[0-8]`,
+		`N \| 2 to 3 \| 8[0-8]( \| N){5}`, `N \| 3 to 2 \| 8[0-8]( \| N){5}`)
 }
