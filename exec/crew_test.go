@@ -122,7 +122,7 @@ func TestLossOfANodeWithinARun(t *testing.T) {
 		db.cluster.stopNode(node)
 		err := <-done
 		if db.crash(); err != nil {
-			db.expectCode(err, sql.IOError)
+			db.expectCode(err, sql.AdminShutdown)
 		}
 		if err != nil && db.run("SELECT count(*) FROM b")[0] == "0" {
 			db.expectFan(0)
