@@ -30,7 +30,7 @@ func TestCluster(t *testing.T) {
 	defer running.Wait()
 	for _, lane := range []map[string]func(*testing.T, *rig.Services){
 		{"failures": testFailures},
-		{"moves": testMoves, "backups": testBackups},
+		{"moves": testMoves, "backups": testBackups, "storm": testStorm},
 		{"outages": func(t *testing.T, _ *rig.Services) { testOutages(t, fragile) }, "secret": testSecret},
 	} {
 		running.Go(func() {
@@ -102,6 +102,13 @@ func (x trial) step(t *testing.T, name string, event func()) {
 			event()
 			x.settle(x.running()...)
 		})
+		for _, n := range x.running() { // none of the faults is a node's own
+			for line := range strings.Lines(n.Log()) {
+				if strings.Contains(line, `"level":"error"`) {
+					t.Errorf("node %s: %s", n.Name, line)
+				}
+			}
+		}
 	}) {
 		t.FailNow()
 	}

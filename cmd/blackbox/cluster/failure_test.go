@@ -4,6 +4,9 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"flag"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -57,6 +60,58 @@ func testFailures(t *testing.T, services *rig.Services) {
 		}
 		x.must(rig.Start(x.Nodes()...))
 	})
+}
+
+var gusts = flag.Int("gusts", 2, "how many runs of random faults the storm has")
+
+// testStorm has faults overlap each other, and the recoveries from them.
+func testStorm(t *testing.T, services *rig.Services) {
+	x := startTrial(t, services, rig.Config{Proxied: true})
+	x.step(t, "random faults", func() {
+		for range *gusts {
+			x.gust()
+			x.awaitCommits()
+		}
+	})
+}
+
+func (x trial) gust() {
+	mends := map[*rig.Node]func() error{}
+	for range 1 + rand.IntN(5) {
+		n := x.Nodes()[rand.IntN(len(x.Nodes()))]
+		if mend := mends[n]; mend != nil {
+			x.t.Log(time.Now().Format(time.StampMilli), n.Name, "is mended")
+			x.must(mend())
+			delete(mends, n)
+		} else {
+			mends[n] = x.strike(n)
+		}
+		time.Sleep(rand.N(2 * lease >> rand.IntN(4)))
+	}
+	for _, mend := range mends {
+		x.must(mend())
+	}
+}
+
+// strike deals a node a random fault, and returns what ends that.
+func (x trial) strike(n *rig.Node) (mend func() error) {
+	faults := []struct {
+		name       string
+		deal, mend func() error
+	}{
+		{"killed", n.Kill, n.Begin},
+		{"killed and wiped", func() error { return errors.Join(n.Kill(), n.Wipe()) }, n.Begin},
+		{"stopped", func() error { return n.Process().Signal(syscall.SIGTERM) }, func() error {
+			_ = n.Kill() // whether it has got to its end or not
+			return n.Begin()
+		}},
+		{"frozen", n.Freeze, n.Thaw},
+		{"cut off", n.Cut, func() error { n.Heal(); return nil }},
+	}
+	fault := faults[rand.IntN(len(faults))]
+	x.t.Log(time.Now().Format(time.StampMilli), n.Name, "is", fault.name)
+	x.must(fault.deal())
+	return fault.mend
 }
 
 // failOver loses a node, and waits until the others have its shards and commit again.

@@ -33,13 +33,15 @@ const (
 	breath = 80 * time.Millisecond
 )
 
+const ledger = "SELECT id, balance, moved, n FROM accounts JOIN (SELECT account, sum(amount) AS moved, count(*) AS n FROM entries GROUP BY 1) e ON account = id"
+
 var schema = []string{
 	"CREATE TABLE accounts (id int PRIMARY KEY, balance int8)",
 	"CREATE TABLE entries (transfer int, account int, amount int) APPEND ONLY",
 	"CREATE SOURCE clicks (part int, n int, account int, ts timestamptz, WATERMARK FOR ts AS ts - INTERVAL '1 second') WITH (connector = 'file', path = 'clicks/')",
 	fmt.Sprintf("CREATE MATERIALIZED VIEW branches AS SELECT id %% %d AS branch, sum(balance) AS total FROM accounts GROUP BY 1", branches),
 	"CREATE MATERIALIZED VIEW bank AS SELECT sum(total) AS total FROM branches",
-	"CREATE MATERIALIZED VIEW ledger AS SELECT id, balance, moved, n FROM accounts JOIN (SELECT account, sum(amount) AS moved, count(*) AS n FROM entries GROUP BY 1) e ON account = id",
+	"CREATE MATERIALIZED VIEW ledger AS " + ledger,
 	"CREATE MATERIALIZED VIEW progress AS SELECT part, count(*) AS c, sum(n) AS s, max(n) AS last FROM clicks GROUP BY part",
 	"CREATE MATERIALIZED VIEW popular AS SELECT id, balance, c FROM accounts JOIN (SELECT account, count(*) AS c FROM clicks GROUP BY 1) c ON account = id",
 	"CREATE MATERIALIZED VIEW windows AS SELECT extract(epoch FROM window_end)::int AS at, account % 3 AS kind, count(*) AS c, sum(n) AS s " +
@@ -69,7 +71,8 @@ type bank struct {
 
 	clicks      int // in each partition
 	subscribers [clients]subscriber
-	commits     atomic.Int64 // that were acknowledged
+	twins       struct{ tried, made, dropped int } // the last of each
+	commits     atomic.Int64                       // that were acknowledged
 
 	mu       sync.Mutex
 	outcomes []outcome // by transfer
@@ -122,6 +125,7 @@ func (b *bank) during(t *testing.T, event func()) {
 		working.Go(func() { b.repeat(all, i, going, b.read) })
 		listening.Go(func() { b.repeat(all, i, func() bool { return all.Err() == nil }, b.subscribers[i].listen) })
 	}
+	working.Go(func() { b.repeat(all, 1, going, b.rebuild) })
 	working.Go(func() {
 		for ; going(); time.Sleep(breath) {
 			b.click(30)
@@ -223,6 +227,31 @@ func (b *bank) read(ctx context.Context, conn *pgconn.PgConn) error {
 		b.t.Errorf("%s shows a total of %d and %d entries, after %d transfers", conn.Conn().RemoteAddr(), total, entries, known)
 	}
 	return nil
+}
+
+// rebuild compares the last twin of the ledger with that, and then makes a new one.
+func (b *bank) rebuild(ctx context.Context, conn *pgconn.PgConn) error {
+	twins := &b.twins
+	if twins.made > 0 {
+		rows, err := run(ctx, conn, fmt.Sprintf("(TABLE ledger EXCEPT ALL TABLE twin%d) UNION ALL (TABLE twin%[1]d EXCEPT ALL TABLE ledger)", twins.made))
+		if err != nil {
+			return err
+		} else if len(rows) > 0 {
+			b.t.Errorf("a view that was created under load differs from its twin in %q", rows)
+		}
+	}
+	for ; twins.dropped+1 < twins.made; twins.dropped++ {
+		if _, err := run(ctx, conn, fmt.Sprint("DROP MATERIALIZED VIEW IF EXISTS twin", twins.dropped+1)); err != nil {
+			return err
+		}
+	}
+	twins.tried++
+	_, err := run(ctx, conn, fmt.Sprintf("CREATE MATERIALIZED VIEW twin%d AS %s", twins.tried, ledger))
+	if err == nil {
+		twins.made = twins.tried
+		time.Sleep(5 * breath)
+	}
+	return err
 }
 
 func clicked(part, n int) (account int) { return (n*7 + part*61) % accounts }

@@ -12,7 +12,7 @@ import (
 )
 
 // shownLines is how much of each node's log a failed test shows.
-const shownLines = 60
+const shownLines = 100
 
 // Services starts etcd and an object store, which last as long as the test.
 func Services(t testing.TB) *rig.Services {
