@@ -46,6 +46,8 @@ func (e *Engine) KeepCheckpoint(ctx context.Context, name string) error {
 	case errors.Is(err, checkpoint.ErrTooManyNames):
 		return sql.Errorf(sql.ProgramLimitExceeded, sql.NoPos, "at most %d checkpoints can have names", checkpoint.MaxNames).
 			WithHint("Use DROP CHECKPOINT on one that freshet.checkpoints lists.")
+	case err != nil && e.config.Cluster != nil:
+		return e.interrupted(err)
 	case err != nil:
 		return sql.Errorf(sql.IOError, sql.NoPos, "could not keep checkpoint %q: %v", name, err)
 	}
@@ -61,6 +63,8 @@ func (e *Engine) DropCheckpoint(ctx context.Context, name string, ifExists bool,
 		return nil
 	case errors.Is(err, checkpoint.ErrNoSuchName):
 		return missing.WithHint("freshet.checkpoints lists the names.")
+	case err != nil && e.config.Cluster != nil:
+		return e.interrupted(err)
 	case err != nil:
 		return sql.Errorf(sql.IOError, sql.NoPos, "could not drop checkpoint %q: %v", name, err)
 	}

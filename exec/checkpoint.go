@@ -95,7 +95,10 @@ func (l *loop) finishCheckpoint() {
 	c, result := &l.checkpoints, l.dir.Finish()
 	c.paused += time.Since(start)
 	c.running, c.err, c.stale = nil, result.Err, true
-	if c.err != nil {
+	if c.err != nil && l.config.Cluster != nil {
+		c.answer(l.interrupted(c.err))
+		return
+	} else if c.err != nil {
 		l.config.Log.Error().Err(result.Err).Msg("a checkpoint failed; the journal keeps its changes")
 		c.answer(sql.Errorf(sql.IOError, sql.NoPos, "the checkpoint failed: %v", result.Err))
 		return

@@ -58,6 +58,12 @@ func (e *Engine) Leading() bool { return e.config.Cluster == nil || e.config.Clu
 // Abort fails the engine.
 func (e *Engine) Abort(cause error) { e.fail(cause) }
 
+// interrupted follows a failure of a cluster's Home, which waits out all that can pass.
+func (e *Engine) interrupted(cause error) error {
+	e.fail(cause)
+	return e.errFailed()
+}
+
 // Failure returns the cause, once Failed is closed.
 func (e *Engine) Failure() error { return e.failure }
 
