@@ -229,7 +229,8 @@ func (b *bank) read(ctx context.Context, conn *pgconn.PgConn) error {
 	return nil
 }
 
-// rebuild compares the last twin of the ledger with that, and then makes a new one.
+// rebuild compares the last twin of the ledger with that, and then makes a new one. Now
+// and then it waits for a checkpoint.
 func (b *bank) rebuild(ctx context.Context, conn *pgconn.PgConn) error {
 	twins := &b.twins
 	if twins.made > 0 {
@@ -247,10 +248,13 @@ func (b *bank) rebuild(ctx context.Context, conn *pgconn.PgConn) error {
 	}
 	twins.tried++
 	_, err := run(ctx, conn, fmt.Sprintf("CREATE MATERIALIZED VIEW twin%d AS %s", twins.tried, ledger))
-	if err == nil {
-		twins.made = twins.tried
-		time.Sleep(5 * breath)
+	if err != nil {
+		return err
 	}
+	if twins.made = twins.tried; twins.made%4 == 0 {
+		_, err = run(ctx, conn, "CHECKPOINT")
+	}
+	time.Sleep(5 * breath)
 	return err
 }
 
