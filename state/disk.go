@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -128,7 +129,7 @@ func (d *disk) pebbleOptions(cacheBytes int64) *pebble.Options {
 		Logger:             pebbleLogger{d},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
-				if errors.Is(err, errInterrupted) {
+				if errors.Is(err, errInterrupted) || errors.Is(err, context.Canceled) { // as a fetch is at a close
 					return
 				}
 				d.backOff.Store(true)

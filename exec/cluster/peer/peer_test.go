@@ -181,7 +181,9 @@ func testClose(t *testing.T, open func(Handler) *Stream) {
 		return nil
 	})
 	_, wait := stall(s, 100)
-	_ = <-far
+	if err := <-far; err != nil {
+		t.Fatal(err)
+	}
 	if s.Close(); wait() == nil || <-far == nil {
 		t.Error("a Send that waited has not failed")
 	}
