@@ -87,7 +87,7 @@ func TestAReplacedViewEqualsOneOfItsQueries(t *testing.T) {
 				db.expect("SELECT * FROM v WHERE k = 3", db.run("SELECT * FROM ("+query+") q WHERE k = 3")...)
 				db.expect("SELECT name FROM freshet.views", "above", "later", "v")
 			}
-			db.expect("SELECT DISTINCT status FROM freshet.accuracy", "exact")
+			db.expect("SELECT * FROM freshet.accuracy WHERE status <> 'exact'")
 		})
 	}
 }

@@ -82,6 +82,9 @@ func (g *Graph) direct(small bool) (err error) {
 			continue
 		}
 		o.Scans = append(o.Scans, ScanOrder{in.Columns, in.Before, in.After})
+		if g.config.Dormant != nil && g.config.Dormant[n] {
+			continue
+		}
 		for i, worker := range scanners {
 			for _, chunk := range stretch(in.Chunks, i, len(scanners)) {
 				if err := crew.Share(n, worker, chunk); err != nil {
