@@ -166,3 +166,19 @@ func TestPanicOnOneNodeFailsOnlyItsView(t *testing.T) {
 	db.run("CREATE OR REPLACE MATERIALIZED VIEW early AS "+queries["early"], "DROP MATERIALIZED VIEW late")
 	db.expect("TABLE early", "308 1")
 }
+
+// The operators that built a replacement must end with the switch, or they would open the
+// view's tables a second time wherever a parcel arrives.
+func TestParcelsMoveBetweenReplacements(t *testing.T) {
+	const counts, insert = "SELECT k, count(*) AS n FROM a GROUP BY k", "INSERT INTO a SELECT generate_series(1, 100)"
+	db := spreadDB(t)
+	db.run("CREATE TABLE a (k int)", "CREATE MATERIALIZED VIEW v AS SELECT k, 0::bigint AS n FROM a", insert, "CREATE OR REPLACE MATERIALIZED VIEW v AS "+counts)
+	for round := range 4 {
+		c := db.cluster
+		for parcel := range c.parcels {
+			db.check(db.BetweenCheckpoints(func(epoch uint64) error { return c.crew.Move(parcel, c.seats[(parcel+round+1)%3], epoch) }))
+		}
+		db.run(insert, fmt.Sprintf("CREATE OR REPLACE MATERIALIZED VIEW v AS %s HAVING count(*) > -%d", counts, round+1), insert)
+		db.expect("SELECT * FROM v", db.run(counts)...)
+	}
+}

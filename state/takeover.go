@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -16,9 +17,14 @@ func (s *Store) Reopening(group uint32, open func() error) error {
 	s.reopenable = map[partID]cache{}
 	defer func() { s.reopenable = nil }()
 	for _, p := range s.parts {
-		if p.id.Group == group {
-			s.reopenable[partID{p.id, p.shards}] = p.cache
+		if p.id.Group != group {
+			continue
 		}
+		id := partID{p.id, p.shards}
+		if s.reopenable[id] != nil { // one of them is stale
+			return fmt.Errorf("internal error: table %v is open twice", p.id)
+		}
+		s.reopenable[id] = p.cache
 	}
 	return open()
 }

@@ -141,7 +141,7 @@ func (m *Machine) drop(id catalog.ID) error {
 	m.catalog = m.catalog.Without(id)
 	m.meta.dropped = append(m.meta.dropped, id)
 	m.store.Drop(uint32(id))
-	if m.config.Shards != nil && n.Plan != nil {
+	if m.config.Shards != nil && (n.Plan != nil || n.view != nil) { // a successor gives up its plan at the switch
 		m.config.Shards.Drop(uint32(id))
 	}
 	if n.holdsFirstContents() {
