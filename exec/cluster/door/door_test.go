@@ -142,10 +142,10 @@ func TestConnections(t *testing.T) {
 			t.Error("a former leader has written")
 		}
 		deposed.Store(false)
-		go func() {
+		go func(server net.Conn) {
 			_, _ = server.Write(much)
 			_ = server.Close()
-		}()
+		}(server)
 		expect(t, client, much)
 		expectEnd(t, client)
 

@@ -47,7 +47,8 @@ func (s *scan) unpause(f *file) (r *reading) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := slices.IndexFunc(s.paused, func(r *reading) bool { return r.file == f }); i >= 0 {
-		r, s.paused = s.paused[i], slices.Delete(s.paused, i, i+1)
+		r = s.paused[i]
+		s.paused = slices.Delete(s.paused, i, i+1)
 	}
 	return r
 }
